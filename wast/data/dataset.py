@@ -1,0 +1,49 @@
+"""What training and evaluation need from data: windows of frames, in three splits."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from wast.errors import InputError
+
+
+class Windows(ABC):
+    """One split. A window is float32 `[in_frames + out_frames, channel, height, width]`, in the
+    data's own units and NaN where missing."""
+
+    in_frames: int
+    out_frames: int
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, index: int) -> np.ndarray:
+        """The window as it is scored: the same every time."""
+
+    def draw(self, index: int, rng: np.random.Generator) -> np.ndarray:
+        """The window as it is trained on; generators and augmentation take their chance from `rng`."""
+        return self[index]
+
+    def with_history(self, frames: int) -> "Windows":
+        """These windows with a longer past of `frames`, less those that have no such past."""
+        raise InputError(f"This data has {self.in_frames} past frames a window, not {frames}.")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Three splits that share no frame, and what their values mean."""
+
+    name: str
+    train: Windows
+    validation: Windows
+    test: Windows
+    frame_shape: tuple[int, int, int]
+    """Channels, height and width."""
+    picture: bool = False
+    units: str | None = None
+    period: int | None = None
+    """Frames in a natural cycle, such as a day, for the seasonal baseline."""
+    latitudes: np.ndarray | None = None
+    description: str = ""

@@ -1,0 +1,66 @@
+"""Models by name, the project's own and a user's."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Any, TypeVar
+
+from torch import nn
+
+from wast.errors import InputError, unknown
+
+Shape = tuple[int, int, int, int]
+"""Frames, channels, height and width of a model's input."""
+
+Builder = TypeVar("Builder", bound=Callable[..., nn.Module])
+
+_FAMILIES = ("wast", "recurrent", "simvp")
+_builders: dict[str, Callable[..., nn.Module]] = {}
+
+
+def register_model(name: str) -> Callable[[Builder], Builder]:
+    """Register a class or function that takes `(in_shape, out_frames, **options)`.
+
+    It builds a module from `[batch, time, channel, height, width]` to the same with `out_frames`
+    frames. Options must be JSON values, since checkpoints store them. To train in its own way, the
+    module defines `training_loss` (see `wast.models.objective`).
+    """
+
+    def register(builder: Builder) -> Builder:
+        _builders[name] = builder
+        return builder
+
+    return register
+
+
+def _all_builders() -> dict[str, Callable[..., nn.Module]]:
+    for family in _FAMILIES:
+        import_module(f"wast.models.{family}")
+    return _builders
+
+
+def list_models() -> list[str]:
+    """The names that `create_model` takes."""
+    return sorted(_all_builders())
+
+
+def create_model(
+    name: str,
+    in_shape: Sequence[int] = (10, 1, 64, 64),
+    out_frames: int | None = None,
+    **options: Any,
+) -> nn.Module:
+    """Build an untrained model; `in_shape` is `(time, channel, height, width)`."""
+    builders = _all_builders()
+    if name not in builders:
+        raise unknown("model", name, sorted(builders))
+    if len(in_shape) != 4 or min(in_shape) < 1:
+        raise InputError(f"in_shape must be (time, channel, height, width), not {tuple(in_shape)}.")
+    if out_frames is not None and out_frames < 1:
+        raise InputError(f"out_frames must be at least 1, not {out_frames}.")
+    parameters = list(inspect.signature(builders[name]).parameters.values())[2:]
+    if all(p.kind is not p.VAR_KEYWORD for p in parameters):
+        known = [p.name for p in parameters]
+        for option in options.keys() - set(known):
+            raise unknown(f"{name} option", option, known)
+    return builders[name](tuple(in_shape), out_frames or in_shape[0], **options)

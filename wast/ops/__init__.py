@@ -1,0 +1,1 @@
+"""Tensor operations, and the tuned path through them."""
