@@ -1,0 +1,1 @@
+"""Turn weights saved by OpenSTL, or by the WaST authors' code, into checkpoints."""
