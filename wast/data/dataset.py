@@ -8,6 +8,12 @@ import numpy as np
 from wast.errors import InputError
 
 
+def random_crop(frames: np.ndarray, rng: np.random.Generator, side: int) -> np.ndarray:
+    """A view of the last two axes, cut at a random place to at most `side` each."""
+    top, left = (rng.integers(max(size - side, 0) + 1) for size in frames.shape[-2:])
+    return frames[..., top : top + side, left : left + side]
+
+
 class Windows(ABC):
     """One split. A window is float32 `[in_frames + out_frames, channel, height, width]`, in the
     data's own units and NaN where missing."""
@@ -25,6 +31,10 @@ class Windows(ABC):
     def draw(self, index: int, rng: np.random.Generator) -> np.ndarray:
         """The window as it is trained on; generators and augmentation take their chance from `rng`."""
         return self[index]
+
+    def draw_crop(self, index: int, rng: np.random.Generator, side: int) -> np.ndarray:
+        """`draw`, cut at a random place to at most `side` pixels each way."""
+        return random_crop(self.draw(index, rng), rng, side)
 
     def with_history(self, frames: int) -> "Windows":
         """These windows with a longer past of `frames`, less those that have no such past."""
