@@ -1,1 +1,5 @@
-"""The recurrent models."""
+"""The recurrent baselines: one rollout, many cells. Importing this registers them."""
+
+from wast.models.recurrent import convlstm
+
+__all__ = ["convlstm"]
