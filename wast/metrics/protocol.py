@@ -55,8 +55,6 @@ class Scoring:
         pooled = "mean over all values present"
         if self.openstl and not self.variables:
             pooled = "summed over a frame's channels and pixels, mean over frames"
-        if self.picture:
-            pooled += ", unclipped" if self.openstl else ", forecast clipped to 0..1"
         by_variable = self.openstl and len(set(self.variables or ())) > 1
         root = "mean of each variable's root MSE" if by_variable else "root of that MSE"
         spans = ", ".join(f"{span:.4g}" for span in self.data_range)
@@ -81,9 +79,7 @@ class Scoring:
                 for band, meaning in SUBBANDS.items()
             },
             **{
-                csi_key(
-                    level
-                ): f"hits / (hits + misses + false alarms) of values ≥ {level:g}; {unit}"
+                csi_key(level): f"hits / (hits + misses + false alarms) of values ≥ {level:g}"
                 for level in self.thresholds
             },
         }

@@ -101,14 +101,12 @@ class Scorer:
         return self._frame_values if self.scoring.openstl and not self.scoring.variables else 1
 
     def _measure(self, forecast: Tensor, truth: Tensor) -> Iterator[tuple[str, Tensor]]:
-        """Totals over each plane, as `[batch, time, channel]`; or over each frame, with 1 channel."""
+        """Totals over each plane as `[batch, time, channel]`, or each frame with 1 channel."""
         scoring, wanted = self.scoring, self.scoring.metrics
         missing = truth.isnan()
         # A clamp would pass off an infinite forecast as a white one.
         forecast = forecast.nan_to_num(torch.nan, torch.nan, torch.nan)
-        shown = forecast.clamp(0, 1) if scoring.picture or scoring.openstl else forecast
-        if not scoring.openstl:
-            forecast = shown
+        shown = forecast.clamp(0, 1) if scoring.openstl else forecast
         error = (forecast.double() - truth).masked_fill_(missing, 0)
         squared = error.square()
         count = truth.shape[-2:].numel() - missing.sum(_PLANE)
@@ -142,7 +140,7 @@ class Scorer:
             yield f"{csi_key(level)}_count", (seen | warned).sum(_PLANE)
         if "lpips" in wanted:
             whole = ~missing.flatten(2).any(2, keepdim=True)
-            distance = lpips(shown.flatten(0, 1), truth.nan_to_num().flatten(0, 1))
+            distance = lpips(forecast.clamp(0, 1).flatten(0, 1), truth.nan_to_num().flatten(0, 1))
             yield "lpips", distance.view_as(whole).where(whole, 0)
             yield "lpips_count", whole
 

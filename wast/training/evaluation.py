@@ -63,7 +63,7 @@ def evaluate(
     named, notes = _by_name(forecasters), list[str]()
     if not named and not baselines:
         raise InputError("There is nothing to evaluate; name at least one forecaster.")
-    available = len(windows)
+    available, own_frames = len(windows), windows.in_frames
     windows = _with_history(windows, named)
     if len(windows) < available:
         notes.append(f"{available - len(windows)} windows lack {windows.in_frames} past frames.")
@@ -83,7 +83,7 @@ def evaluate(
     if distributed:
         share = chosen[torch.distributed.get_rank() :: torch.distributed.get_world_size()]
     scorers = {name: Scorer(scoring) for name in named}
-    seconds = _run(named, scorers, windows, share, batch_size, workers, progress)
+    seconds = _run(named, scorers, windows, own_frames, share, batch_size, workers, progress)
     if distributed:
         scorers = _gathered(scorers)
 
@@ -117,10 +117,10 @@ def evaluate(
 
 
 def spread(length: int, limit: int | None) -> Sequence[int]:
-    """At most `limit` indices below `length`: the middles of equal parts."""
+    """At most `limit` indices below `length`, evenly spaced from the first to the last."""
     if limit is None or limit >= length:
         return range(length)
-    return [(2 * part + 1) * length // (2 * limit) for part in range(limit)]
+    return np.linspace(0, length - 1, limit).round().astype(int).tolist()
 
 
 def _by_name(
@@ -208,12 +208,17 @@ def _run(
     named: Mapping[str, Forecaster],
     scorers: Mapping[str, Scorer],
     windows: Windows,
+    own_frames: int,
     indices: Sequence[int],
     batch_size: int | None,
     workers: int,
     progress: Callable[[int, int], None] | None,
 ) -> dict[str, float]:
-    """Feed the scorers, and return the seconds that each forecaster took."""
+    """Feed the scorers, and return the seconds that each forecaster took.
+
+    Forecasters fill gaps from all the past they get. So each gets the data's `own_frames`, and more
+    only if it asks: the history fetched for one never changes the score of another.
+    """
     loader: DataLoader[Tensor] = DataLoader(
         windows,  # type: ignore[arg-type]
         batch_size or int(np.clip(_BATCH_VALUES // windows[0].size, 1, 16)),
@@ -225,13 +230,13 @@ def _run(
     seconds, done = dict.fromkeys(named, 0.0), 0
     for batch in loader:
         past, truth = batch[:, : windows.in_frames], batch[:, windows.in_frames :]
+        # Nothing forecasts a pixel that the past never shows.
+        truth = truth.where(past[:, -own_frames:].isfinite().any(1, keepdim=True), torch.nan)
         groups = [group(index) for index in indices[done : done + len(batch)]]
         for name, forecaster in named.items():
+            history = past[:, -max(own_frames, forecaster.in_frames) :]
             started = time.perf_counter()
-            with torch.no_grad():
-                forecast = forecaster.forecast(past[:, -forecaster.in_frames :], windows.out_frames)
-            if not forecast.is_cpu:
-                torch.accelerator.synchronize(forecast.device)
+            forecast = forecaster.forecast(history, windows.out_frames)
             seconds[name] += time.perf_counter() - started
             scorers[name].update(forecast, truth, groups if all(groups) else None)
         done += len(batch)

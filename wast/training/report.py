@@ -13,7 +13,7 @@ FORMAT_VERSION = 1
 _LEADS_SHOWN = 12
 _COST_CONVENTIONS = {
     "parameters": "of the network",
-    "multiply_adds": "in the convolutions and matrix products of one whole forecast (papers' FLOPs)",
+    "multiply_adds": "in the convolutions and matrix products of one forecast (papers' FLOPs)",
     "forecasts_per_second": "wall clock in one process, at this run's batch size",
 }
 
