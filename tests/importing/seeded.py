@@ -1,10 +1,14 @@
 """Weights and frames that follow from their names alone, so that fixtures need not store them."""
 
+import json
 import math
 import zlib
+from pathlib import Path
 
 import numpy as np
 import torch
+
+FIXTURES = Path(__file__).parent / "fixtures"
 
 
 def _random(name):
@@ -34,3 +38,22 @@ def seeded_tensor(name, shape, gain=1.0):
 
 def seeded_weights(shapes, gain=1.0):
     return {name: seeded_tensor(name, shape, gain) for name, shape in shapes.items()}
+
+
+class Original:
+    """A fixture: the settings and weights of a model, and what the original code made of `past`."""
+
+    def __init__(self, case):
+        with np.load(FIXTURES / f"{case}.npz") as file:
+            self.arrays = dict(file)
+        about = json.loads(self.arrays["about"].tobytes())
+        self.settings = about["settings"]
+        self.weights = seeded_weights(about["shapes"], about["gain"])
+        self.forecast = torch.from_numpy(self.arrays["forecast"])
+        self.past = seeded_frames("past", (len(self.forecast), *self.settings["in_shape"]))
+
+    def save(self, folder, **settings):
+        """Leave the files of a run in `folder`, and return the path of its weights."""
+        (folder / "model_param.json").write_text(json.dumps(self.settings | settings))
+        torch.save(self.weights, folder / "checkpoint.pth")
+        return folder / "checkpoint.pth"

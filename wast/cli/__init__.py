@@ -5,6 +5,7 @@ from importlib import import_module
 
 import typer
 
+from wast.cli.plugins import with_plugins
 from wast.errors import InputError
 
 # Command name to the module of wast.cli whose `main` it runs.
@@ -29,7 +30,7 @@ def main(only: str | None = None) -> None:
         rich_markup_mode=None,
     )
     for name in [only] if only else COMMANDS:
-        program.command(name)(import_module(f"wast.cli.{COMMANDS[name]}").main)
+        program.command(name)(with_plugins(import_module(f"wast.cli.{COMMANDS[name]}").main))
     try:
         program()
     except InputError as error:

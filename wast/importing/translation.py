@@ -36,7 +36,7 @@ Translator = Callable[[Settings, Weights], Translation]
 
 
 def rename(weights: Weights, rules: Sequence[tuple[str, str | None]]) -> Weights:
-    """Pass each name through every `re.sub` rule in turn; a replacement of None drops the tensor."""
+    """Pass each name through every `re.sub` rule in turn; a replacement of None drops it."""
     renamed = {}
     for name, tensor in weights.items():
         for pattern, replacement in rules:

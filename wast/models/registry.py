@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from torch import nn
 
 from wast.errors import InputError, unknown
+from wast.models.plugins import import_plugins
 
 Shape = tuple[int, int, int, int]
 """Frames, channels, height and width of a model's input."""
@@ -27,13 +28,19 @@ def register_model(name: str) -> Callable[[Builder], Builder]:
     """
 
     def register(builder: Builder) -> Builder:
+        if not _is_ours(builder) and _is_ours(_registered().get(name)):
+            raise InputError(f"wast has a model {name!r} of its own; give yours another name.")
         _builders[name] = builder
         return builder
 
     return register
 
 
-def _all_builders() -> dict[str, Callable[..., nn.Module]]:
+def _is_ours(builder: object) -> bool:
+    return getattr(getattr(builder, "func", builder), "__module__", "").startswith("wast.models.")
+
+
+def _registered() -> dict[str, Callable[..., nn.Module]]:
     for family in _FAMILIES:
         import_module(f"wast.models.{family}")
     return _builders
@@ -41,7 +48,23 @@ def _all_builders() -> dict[str, Callable[..., nn.Module]]:
 
 def list_models() -> list[str]:
     """The names that `create_model` takes."""
-    return sorted(_all_builders())
+    import_plugins()
+    return sorted(_registered())
+
+
+def _option_names(builder: Callable[..., nn.Module]) -> list[str] | None:
+    """The options that `builder` takes, following `**options` up its bases; None if open-ended."""
+    makers = [builder]
+    if isinstance(builder, type):
+        bases = (base for base in builder.__mro__ if base not in nn.Module.__mro__)
+        makers = [base for base in bases if "__init__" in vars(base)]
+    names = []
+    for maker in makers:
+        parameters = list(inspect.signature(maker).parameters.values())
+        names += [p.name for p in parameters[2:] if p.kind is not p.VAR_KEYWORD]
+        if all(p.kind is not p.VAR_KEYWORD for p in parameters):
+            return names
+    return None
 
 
 def create_model(
@@ -51,16 +74,15 @@ def create_model(
     **options: Any,
 ) -> nn.Module:
     """Build an untrained model; `in_shape` is `(time, channel, height, width)`."""
-    builders = _all_builders()
-    if name not in builders:
-        raise unknown("model", name, sorted(builders))
+    builders = _registered()
+    if name not in builders and name not in (names := list_models()):
+        choices = str(unknown("model", name, names)).removesuffix(".")
+        raise InputError(f"{choices}, or name the file that defines it with --plugin.")
     if len(in_shape) != 4 or min(in_shape) < 1:
         raise InputError(f"in_shape must be (time, channel, height, width), not {tuple(in_shape)}.")
     if out_frames is not None and out_frames < 1:
         raise InputError(f"out_frames must be at least 1, not {out_frames}.")
-    parameters = list(inspect.signature(builders[name]).parameters.values())[2:]
-    if all(p.kind is not p.VAR_KEYWORD for p in parameters):
-        known = [p.name for p in parameters]
-        for option in options.keys() - set(known):
+    if (known := _option_names(builders[name])) is not None:
+        for option in sorted(options.keys() - set(known)):
             raise unknown(f"{name} option", option, known)
     return builders[name](tuple(in_shape), out_frames or in_shape[0], **options)

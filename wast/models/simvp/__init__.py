@@ -1,1 +1,5 @@
-"""The simvp models."""
+"""The recurrent-free baselines: one encoder and decoder around thirteen translators."""
+
+from wast.models.simvp import inception, metaformers
+
+__all__ = ["inception", "metaformers"]
