@@ -15,3 +15,12 @@ class DropPath(nn.Module):
             return x
         kept = x.new_empty((len(x),) + (1,) * (x.ndim - 1)).bernoulli_(1 - self.rate)
         return x * (kept / (1 - self.rate))
+
+
+class GELU(nn.GELU):
+    """`nn.GELU` for channels-last input, which PyTorch's own runs five times slower on the CPU."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.is_contiguous():
+            return super().forward(input)
+        return super().forward(input.movedim(1, -1)).movedim(-1, 1)
