@@ -20,6 +20,8 @@ class Preprocessing:
     minimum: float | None = None
     maximum: float | None = None
     """Bounds that the data never passes, in its own units; forecasts are clipped to them."""
+    bgr: bool = False
+    """Whether the network takes and gives its channels in reverse order."""
 
     def __post_init__(self) -> None:
         for kind, value, choices in (

@@ -11,7 +11,7 @@ _SMALLEST_SIDE = 16
 
 
 def backward_flows(frames: Tensor) -> Tensor:
-    """Where each pixel was one frame earlier, by OpenCV's DIS at full resolution.
+    """Where each pixel of the last frame was in each earlier one, by OpenCV's DIS at full resolution.
 
     From finite `[batch, time, channel, height, width]`, with channels on one scale, to
     `[batch, time - 1, 2, height, width]`: offsets in pixels, rightwards and then downwards.
@@ -25,7 +25,7 @@ def backward_flows(frames: Tensor) -> Tensor:
     estimator = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     estimator.setFinestScale(0)
     flows = [
-        [estimator.calc(clip[t], clip[t - 1], None) for t in range(1, len(clip))]  # type: ignore[call-overload]
+        [estimator.calc(clip[-1], earlier, None) for earlier in clip[:-1]]  # type: ignore[call-overload]
         for clip in pictures
     ]
     return torch.from_numpy(np.array(flows))[:, :, :height, :width].movedim(-1, 2).to(frames.device)

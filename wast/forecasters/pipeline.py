@@ -3,8 +3,11 @@
 import torch
 from torch import Tensor, nn
 
+from wast.errors import InputError
+from wast.forecasters import guidance
 from wast.forecasters.card import Card
 from wast.forecasters.gaps import fill_gaps, standardise
+from wast.losses import masked_error, mse
 from wast.models import Progress, create_model, training_loss
 
 
@@ -18,23 +21,30 @@ class Pipeline(nn.Module):
     def __init__(self, card: Card) -> None:
         super().__init__()
         self.card = card
-        frames, _, height, width = card.in_shape
-        shape = (frames, card.channels or 1, height, width)
-        self.network = create_model(card.model, shape, card.out_frames, **card.options)
         settings = card.preprocessing
+        frames, _, height, width = card.in_shape
+        if settings.base == "flow" and frames < 2:
+            raise InputError("Optical flow needs at least 2 past frames; raise in_frames.")
+        channels = guidance.CHANNELS if settings.base == "flow" else card.channels or 1
+        shape = (frames, channels, height, width)
+        self.network = create_model(card.model, shape, card.out_frames, **card.options)
         fixed = settings.normalisation == "dataset"
-        for name, values in (
-            ("mean", settings.mean if fixed else [0]),
-            ("std", settings.std if fixed else [1]),
-        ):
-            self.register_buffer(
-                name, torch.tensor(values).float().view(-1, 1, 1), persistent=False
-            )
+        statistics = {
+            "mean": settings.mean if fixed else [0],
+            "std": settings.std if fixed else [1],
+        }
+        for name, values in statistics.items():
+            self.register_buffer(name, torch.tensor(values).float().view(-1, 1, 1), False)
 
     def forward(self, past: Tensor) -> Tensor:
         scaled, mean, spread = self._normalise(past)
-        output = self._join(self.network(self._split(scaled)).float(), len(past))
         settings = self.card.preprocessing
+        if settings.base == "flow":
+            output = self._join(self._guided(scaled)[0], len(past))
+            # Like flow itself, stay within the values seen: no negative rain, no whiter than white.
+            output = output.clamp(*(f(scaled, (1, 3, 4), True) for f in (torch.amin, torch.amax)))
+        else:
+            output = self._join(self.network(self._split(scaled)).float(), len(past))
         if settings.base == "last":
             output = output + scaled[:, -1:]
         forecast = output * spread + mean
@@ -48,9 +58,30 @@ class Pipeline(nn.Module):
         # A blank past gives no scale to measure its future by, so that counts as missing.
         target = (future - mean) / spread
         target = target.where(target.isfinite(), torch.nan)
+        if self.card.preprocessing.base == "flow":
+            return self._guided_loss(scaled, self._split(target))
         if self.card.preprocessing.base == "last":
             target = target - scaled[:, -1:]
         return training_loss(self.network, self._split(scaled), self._split(target), progress)
+
+    def _guided(self, scaled: Tensor) -> tuple[Tensor, guidance.Guidance]:
+        # Pixel positions need more digits than half precision has.
+        with torch.autocast(scaled.device.type, enabled=False):
+            guide = guidance.Guidance.measure(scaled, self.card.out_frames)
+        answer = self.network(guide.features)
+        with torch.autocast(scaled.device.type, enabled=False):
+            return guide.forecast(answer.float()), guide
+
+    def _guided_loss(self, scaled: Tensor, target: Tensor) -> Tensor:
+        """The network's answer is no forecast, so its own objective cannot apply, bar its HFFL."""
+        forecast, guide = self._guided(scaled)
+        # Each clip counts relative to how hard it is: calm scenes are learnt along with wild ones,
+        # and a cut, which nothing could foresee, cannot drown a batch.
+        error = masked_error(forecast.detach(), target).square().mean((1, 2, 3, 4), keepdim=True)
+        weight = (error + 2 * guide.surprise + 1e-3).rsqrt()
+        forecast, target = forecast * weight, target * weight
+        hffl = getattr(self.network, "hffl", None)
+        return mse(forecast, target) + (hffl(forecast, target) if hffl else 0)
 
     def _normalise(self, past: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         past = fill_gaps(past)
@@ -59,10 +90,12 @@ class Pipeline(nn.Module):
         return ((past - self.mean) / self.std).nan_to_num(0), self.mean, self.std
 
     def _split(self, frames: Tensor) -> Tensor:
-        """Make each channel a clip of its own, where the network takes one at a time."""
-        return frames if self.card.channels else frames.transpose(1, 2).flatten(0, 1)[:, :, None]
+        """Arrange channels as the network takes them: each a clip of its own, or all at once."""
+        if self.card.channels is None:
+            return frames.transpose(1, 2).flatten(0, 1)[:, :, None]
+        return frames.flip(2) if self.card.preprocessing.bgr else frames
 
     def _join(self, frames: Tensor, batch: int) -> Tensor:
-        if self.card.channels:
-            return frames
-        return frames[:, :, 0].unflatten(0, (batch, -1)).transpose(1, 2)
+        if self.card.channels is None:
+            return frames[:, :, 0].unflatten(0, (batch, -1)).transpose(1, 2)
+        return frames.flip(2) if self.card.preprocessing.bgr else frames
