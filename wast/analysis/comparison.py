@@ -15,7 +15,7 @@ _FEWEST_PAST_FRAMES = 4
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """What `compare` returns and the other analyses take. The first model is the one under study."""
+    """What `compare` returns and other analyses take. The first model is the one under study."""
 
     history: Clip
     """Every frame before the forecast. Each model takes from it as many as it needs."""

@@ -1,10 +1,12 @@
 """Write the numbers of any analysis as NPZ, NetCDF or CSV."""
 
+import csv
+import math
 import re
 import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
-from itertools import count
+from itertools import count, islice, repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -57,9 +59,7 @@ def _flatten(value: Any, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...
     elif value is not None:
         entry = value if isinstance(value, Clip) else np.asarray(value)
         if _array(entry).dtype == object:
-            raise InputError(
-                f"{'.'.join(keys)!r} is not an array of numbers or text; leave it out."
-            )
+            raise InputError(f"{'.'.join(keys)!r} is neither numbers nor text; leave it out.")
         yield keys or ("values",), entry
 
 
@@ -99,7 +99,7 @@ def _write_netcdf(entries: Entries, path: Path) -> None:
         if isinstance(entry, Clip):
             array = entry.to_xarray().reset_coords(drop=True)
         else:
-            array = xr.DataArray(entry, dims=_axis_names(entry))
+            array = xr.DataArray(entry, dims=_axis_names(entry.ndim))
         # Past and forecast both have a "time", but not the same one.
         renamed = {}
         for dim in array.dims:
@@ -113,40 +113,42 @@ def _write_netcdf(entries: Entries, path: Path) -> None:
     xr.Dataset(variables).to_netcdf(path, engine="h5netcdf")
 
 
-def _axis_names(array: np.ndarray) -> list[str]:
-    if array.ndim == 4:
+def _axis_names(axes: int) -> list[str]:
+    if axes == 4:
         return ["time", "channel", "y", "x"]
-    return [f"axis{axis}" for axis in range(array.ndim)]
+    return [f"axis{axis}" for axis in range(axes)]
 
 
 def _write_csv(entries: Entries, path: Path) -> None:
-    import pandas as pd
-
     # Arrays of one shape under the same keys share their rows, and the last key names the column.
     tables: dict[tuple[tuple[str, ...], tuple[int, ...]], dict[str, np.ndarray]] = {}
     for keys, entry in entries.items():
         array = _array(entry)
         tables.setdefault((keys[:-1], array.shape), {})[keys[-1]] = array
-    if (rows := sum(int(np.prod(shape)) for _, shape in tables)) > _SPREADSHEET_ROWS:
+    if (rows := sum(math.prod(shape) for _, shape in tables)) > _SPREADSHEET_ROWS:
         raise InputError(f"{rows:,} rows are more than a spreadsheet holds; use .npz or .nc.")
-    parts = []
-    for (keys, shape), columns in tables.items():
-        labels = {f"name{depth or ''}": _as_text(key) for depth, key in enumerate(keys)}
-        names = _axis_names(next(iter(columns.values())))
-        indices = dict(zip(names, (index.ravel() for index in np.indices(shape)), strict=True))
-        values = {
-            _as_text(name): [_as_text(cell) for cell in array.flat]
-            if array.dtype.kind == "U"
-            else array.ravel()
-            for name, array in columns.items()
-        }
-        index = range(int(np.prod(shape)))
-        groups = {"0": labels, "1": indices, "2": values}
-        parts.append(pd.concat({k: pd.DataFrame(g, index) for k, g in groups.items()}, axis=1))
-    table = pd.concat([part.convert_dtypes(convert_floating=False) for part in parts])
-    table = table[sorted(table.columns, key=lambda column: column[0])].droplevel(0, axis=1)
+    labels = list(islice(_numbered("key"), max(len(keys) for keys, _ in tables)))
+    axes = list(dict.fromkeys(name for _, shape in tables for name in _axis_names(len(shape))))
+    columns = list(dict.fromkeys(name for table in tables.values() for name in table))
     # Without the byte-order mark, Excel takes the file for a legacy code page.
-    table.to_csv(path, index=False, encoding="utf-8-sig")
+    with path.open("w", newline="", encoding="utf-8-sig") as file:
+        writer = csv.writer(file)
+        writer.writerow([*labels, *axes, *map(_as_text, columns)])
+        for (keys, shape), table in tables.items():
+            names = [*map(_as_text, keys), *[""] * (len(labels) - len(keys))]
+            indices = dict(zip(_axis_names(len(shape)), np.indices(shape), strict=True))
+            cells = [
+                _cells(source[name]) if name in source else repeat("")
+                for source, header in ((indices, axes), (table, columns))
+                for name in header
+            ]
+            writer.writerows(zip(*map(repeat, names), *cells, strict=False))
+
+
+def _cells(array: np.ndarray) -> list[str]:
+    if array.dtype.kind in "US":
+        return [_as_text(cell) for cell in array.astype(str).flat]
+    return np.where(array != array, "", array.astype(str)).ravel().tolist()
 
 
 def _as_text(cell: str) -> str:

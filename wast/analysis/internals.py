@@ -23,6 +23,8 @@ class BlockInfo:
     features: int
     slots: tuple[str, ...]
     """A label for each place along its time axis."""
+    temporal_slots: tuple[str, ...]
+    """Those of its temporal attention, which in the released model has one for all frames."""
     size: tuple[int, int]
 
 
@@ -109,29 +111,32 @@ class Internals:
 
 def has_internals(model: Forecaster) -> bool:
     """Whether `model` has the blocks that `look_inside` and `kernels` show."""
-    return bool(_blocks(model))
+    return _wavelet_network(model) is not None
 
 
 def look_inside(model: Forecaster, past: Clip | np.ndarray, channel: int = 0) -> Internals:
     """Record a forward pass. `channel` matters to a model that takes channels one at a time."""
-    names, clip = list(_required_blocks(model)), Clip.of(past)
+    network, clip = _required_network(model), Clip.of(past)
     check_index([channel], [clip.frames.shape[1]], "channel")
     trace = model.inspect(clip, ["*.subbands.*", "*attention*"], steps=1)
     row = channel if model.card and model.card.channels is None else 0
     tensors = {name: tensor[row].numpy().copy() for name, tensor in trace.items()}
     blocks = {}
-    for name in names:
+    for name in network.blocks():
         gates = f"{name}.frequency_attention.low"
         features, slots, height, _ = tensors[f"{gates}.horizontal"].shape
         width = tensors[f"{gates}.vertical"].shape[-1]
         level = int(name.removeprefix("level").partition(".")[0])
-        blocks[name] = BlockInfo(level, features, _slots(level, slots), (height, width))
+        labels = _slot_labels(network, level, slots)
+        by_slot = tensors[f"{name}.temporal_attention"].shape[-1] == slots
+        gated = labels if by_slot else ("all frames",)
+        blocks[name] = BlockInfo(level, features, labels, gated, (height, width))
     return Internals(blocks, tensors)
 
 
 def kernels(model: Forecaster, block: str) -> dict[str, Kernels]:
     """The depthwise kernels of a block's `low` and `high` branches."""
-    blocks = _required_blocks(model)
+    blocks = _required_network(model).blocks()
     if block not in blocks:
         raise unknown("block", block, blocks)
     found = {}
@@ -158,17 +163,30 @@ def dependence(
     return Dependence(gradient, totals / (totals.sum() or 1))
 
 
-def _slots(level: int, count: int) -> tuple[str, ...]:
-    return tuple(f"slot {slot + 1}" for slot in range(count))
+def _slot_labels(network: Any, level: int, count: int) -> tuple[str, ...]:
+    """Below full resolution a time slot is a wavelet coefficient: low-pass ones, then high-pass."""
+    # An odd past starts with its first frame twice.
+    frames = [max(1, slot + 1 - network.in_frames % 2) for slot in range(network.slots)]
+    if level == 0:
+        return tuple(
+            f"frame {frame}" if slot or network.in_frames % 2 == 0 else "padding"
+            for slot, frame in enumerate(frames)
+        )
+    if level == 1:
+        places = [f"frames {a}–{b}" for a, b in zip(frames[::2], frames[1::2], strict=True)]
+    else:
+        places = [f"coefficient {index + 1}" for index in range(network.slots // 2)]
+    kinds = ("smooth", "striped") if network.transform.released else ("steady", "changing")
+    return tuple(f"{place}, {kind}" for kind in kinds for place in places)[:count]
 
 
-def _blocks(model: Forecaster) -> Mapping[str, Any]:
+def _wavelet_network(model: Forecaster) -> Any:
+    """The part of a model's network that offers `blocks()`, or None."""
     parts = () if model.network is None else model.network.modules()
-    offers = (getattr(part, "blocks", None) for part in parts)
-    return next((offer() for offer in offers if inspect.ismethod(offer)), {})
+    return next((part for part in parts if inspect.ismethod(getattr(part, "blocks", None))), None)
 
 
-def _required_blocks(model: Forecaster) -> Mapping[str, Any]:
-    if blocks := _blocks(model):
-        return blocks
-    raise InputError(f"{model.name} has no wavelet blocks to show; choose a WaST model.")
+def _required_network(model: Forecaster) -> Any:
+    if (network := _wavelet_network(model)) is None:
+        raise InputError(f"{model.name} has no wavelet blocks to show; choose a WaST model.")
+    return network

@@ -36,7 +36,8 @@ class ScaleBand(Change):
     factor: float = 0.0
 
     def edits(self) -> dict[str, Edit]:
-        return {f"level{self.level}.subbands.{self.band}": lambda band: self.factor * band}
+        # An embedding takes the band twice: from the features and from the input itself.
+        return {f"level{self.level}.*subbands.{self.band}": lambda band: self.factor * band}
 
 
 @dataclass(frozen=True)
