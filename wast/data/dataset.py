@@ -29,12 +29,16 @@ class Windows(ABC):
         """The window as it is scored: the same every time."""
 
     def draw(self, index: int, rng: np.random.Generator) -> np.ndarray:
-        """The window as it is trained on; generators and augmentation take their chance from `rng`."""
+        """The window as it is trained on; generators and augmentation draw from `rng`."""
         return self[index]
 
     def draw_crop(self, index: int, rng: np.random.Generator, side: int) -> np.ndarray:
         """`draw`, cut at a random place to at most `side` pixels each way."""
         return random_crop(self.draw(index, rng), rng, side)
+
+    def group(self, index: int) -> str | None:
+        """The scene that a window is from, where scores are wanted scene by scene."""
+        return None
 
     def with_history(self, frames: int) -> "Windows":
         """These windows with a longer past of `frames`, less those that have no such past."""
@@ -57,3 +61,4 @@ class Dataset:
     """Frames in a natural cycle, such as a day, for the seasonal baseline."""
     latitudes: np.ndarray | None = None
     description: str = ""
+    channels: tuple[str, ...] | None = None

@@ -1,5 +1,6 @@
 """Sliding windows over clips that lie in memory or on disk."""
 
+import copy
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
@@ -42,6 +43,8 @@ class Span:
     frames: Frames
     start: int = 0
     stop: int | None = None
+    group: str | None = None
+    """The scene that it belongs to; see `Windows.group`."""
 
     def __len__(self) -> int:
         return len(range(len(self.frames))[self.start : self.stop])
@@ -91,9 +94,14 @@ class ClipWindows(Windows):
         # Cropping first spares converting, or paging in, the rest of a large frame.
         return as_values(random_crop(self._stored(index), rng, side))
 
+    def group(self, index: int) -> str | None:
+        return self.spans[self.locate(index)[0]].group
+
     def with_history(self, frames: int) -> "ClipWindows":
         own = self.in_frames - self.history
-        return ClipWindows(self.spans, own, self.out_frames, self.stride, frames - own)
+        longer = copy.copy(self)  # A subclass keeps its ways.
+        ClipWindows.__init__(longer, self.spans, own, self.out_frames, self.stride, frames - own)
+        return longer
 
     def _stored(self, index: int) -> np.ndarray:
         span, start = self.locate(index)

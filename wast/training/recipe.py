@@ -17,6 +17,12 @@ Amount = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 
 BUDGETS = ("steps", "epochs", "minutes")
+# The data may have moved; the run checks that it is the same.
+_FREE_ON_RESUME = (
+    *(f"training.{key}" for key in (*BUDGETS, "workers", "compile")),
+    *("data.name", "data.root", "validation.patience", "validation.test_windows"),
+    *("output.", "notes."),
+)
 
 
 class Table(BaseModel):
@@ -51,6 +57,9 @@ class DataSettings(Table):
 class PreprocessingSettings(Table):
     normalisation: Literal["auto", "dataset", "clip", "none"] = "auto"
     base: Literal["auto", "none", "last", "flow"] = "auto"
+    minimum: float | None = None
+    maximum: float | None = None
+    """Bounds to which forecasts are clipped; 0 and 1 for pictures normalised by `dataset`."""
 
 
 class OptimiserSettings(Table):
@@ -79,7 +88,7 @@ class TrainingSettings(Table):
     """The decay of the moving average of the weights, such as 0.999; 0 for none."""
     compile: bool = False
     workers: Natural | None = None
-    """Processes that prepare batches; unset, none on a CPU and a few beside a GPU."""
+    """Threads that prepare batches; unset, none on a CPU and a few beside a GPU."""
 
     @model_validator(mode="after")
     def _has_one_budget(self) -> Self:
@@ -120,7 +129,7 @@ class Recipe(Table):
     training: TrainingSettings = TrainingSettings()
     validation: ValidationSettings = ValidationSettings()
     output: OutputSettings = OutputSettings()
-    notes: dict[str, str] = {}
+    notes: dict[str, JsonValue] = {}
     """Free text for the checkpoint's card, such as `description` and `licence`."""
 
     @classmethod
@@ -132,7 +141,7 @@ class Recipe(Table):
             raise _explain(error.errors()[0]) from None
 
     def overridden(self, **tables: Any) -> "Recipe":
-        """A copy with some keys replaced, as in `training={"steps": 10}`; `None` changes nothing."""
+        """A copy with some keys replaced, as in `training={"steps": 10}`; `None` keeps a key."""
         merged = self.model_dump(exclude_unset=True)
         for name, table in tables.items():
             if isinstance(table, Mapping):
@@ -143,6 +152,19 @@ class Recipe(Table):
             elif table is not None:
                 merged[name] = table
         return Recipe.of(merged)
+
+    def continued_as(self, given: "Recipe") -> "Recipe":
+        """This recipe of a saved run, with those changes in `given` that a run can take."""
+        merged = self.overridden(**given.model_dump(exclude_unset=True))
+        before, after = _flat(self), _flat(merged)
+        for key, value in after.items():
+            if value != before.get(key) and not key.startswith(_FREE_ON_RESUME):
+                was = "unset" if before.get(key) is None else repr(before[key])
+                raise InputError(
+                    f"The run to resume has {key} {was}, not {value!r}; leave that as it was, or "
+                    "start a new run from its model with --init."
+                )
+        return merged
 
     def to_toml(self) -> str:
         return tomlkit.dumps(self.model_dump(exclude_none=True))
@@ -158,6 +180,12 @@ def read_recipe(path: str | Path) -> Recipe:
         raise InputError(f"The recipe {path} is not UTF-8 text; save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"The recipe {path} is not valid TOML: {error}.") from None
+
+
+def _flat(recipe: Recipe) -> dict[str, Any]:
+    tables = recipe.model_dump()
+    flat = {"seed": tables.pop("seed")}
+    return flat | {f"{name}.{k}": v for name, table in tables.items() for k, v in table.items()}
 
 
 def _explain(error: Mapping[str, Any]) -> InputError:
