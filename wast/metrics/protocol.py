@@ -35,8 +35,7 @@ class Scoring:
     """The physical variable of each channel. OpenSTL scores weather by variable and per value."""
 
     def __post_init__(self) -> None:
-        if self.protocol not in PROTOCOLS:
-            raise unknown("protocol", self.protocol, PROTOCOLS)
+        check_protocol(self.protocol)
         for name in self.metrics:
             if name not in METRICS:
                 raise unknown("metric", name, METRICS)
@@ -83,6 +82,11 @@ class Scoring:
                 for level in self.thresholds
             },
         }
+
+
+def check_protocol(name: str) -> None:
+    if name not in PROTOCOLS:
+        raise unknown("protocol", name, PROTOCOLS)
 
 
 def csi_key(threshold: float) -> str:

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from wast.clip import Clip
+from wast.data.benchmarks import Benchmark
 from wast.data.dataset import Dataset, Windows
 from wast.errors import InputError, unknown
 from wast.forecasters import Forecaster, load
@@ -19,6 +20,8 @@ from wast.metrics import (
     Scoring,
     count_multiply_adds,
     count_parameters,
+    skill,
+    value_range,
 )
 from wast.training.report import Cost, Report
 
@@ -55,6 +58,8 @@ def evaluate(
     for name, number in (("max_windows", max_windows), ("batch_size", batch_size)):
         if number is not None and number < 1:
             raise InputError(f"{name} must be at least 1, not {number}.")
+    if protocol == "openstl" and isinstance(dataset, Benchmark) and dataset.as_published:
+        dataset = dataset.as_published()
     windows: Windows = getattr(dataset, split)
     if not len(windows):
         raise InputError(f"The {split} split of {dataset.name} is empty; choose another split.")
@@ -91,8 +96,8 @@ def evaluate(
     if "skill" in metrics:
         reference = scores["persistence"]
         for each in scores.values():
-            each.overall["skill"] = float(_skill(each["mse"], reference["mse"]))
-            by_lead = _skill(each.by_lead["mse"], reference.by_lead["mse"])
+            each.overall["skill"] = float(skill(each["mse"], reference["mse"]))
+            by_lead = skill(each.by_lead["mse"], reference.by_lead["mse"])
             each.by_lead["skill"] = by_lead.tolist()
     costs = {
         name: _cost(named[name], first, windows.out_frames, len(share), seconds[name])
@@ -174,34 +179,27 @@ def _add_baselines(
 
 
 def _channel_names(dataset: Dataset) -> list[str]:
-    names = getattr(dataset, "channels", None)
-    return list(names or (f"channel {index}" for index in range(dataset.frame_shape[0])))
+    return list(dataset.channels or (f"channel {i}" for i in range(dataset.frame_shape[0])))
 
 
 def _scoring(dataset: Dataset, windows: Windows, scoring: Scoring) -> Scoring:
     """Complete `scoring` with what the data set knows."""
+    benchmark = dataset if isinstance(dataset, Benchmark) else None
+    unit_range = dataset.picture or (benchmark and benchmark.unit_range)
     ranged = {"ssim", "psnr"}
-    if not dataset.picture and scoring.openstl:
+    if not unit_range and scoring.openstl:
         # OpenSTL clips to 0..1 for these two, which means nothing in physical units.
         scoring = replace(scoring, metrics=[m for m in scoring.metrics if m not in ranged])
-    elif not dataset.picture and ranged & set(scoring.metrics):
-        scoring = replace(scoring, data_range=_data_range(windows))
+    elif not unit_range and ranged & set(scoring.metrics):
+        # A fixed sample of the targets, so that the range is the same whichever windows are scored.
+        sample = (windows[i][windows.in_frames :] for i in spread(len(windows), _RANGE_WINDOWS))
+        scoring = replace(scoring, data_range=value_range(sample))
     return replace(
         scoring,
         units=dataset.units,
         latitudes=None if dataset.latitudes is None else dataset.latitudes.tolist(),
-        variables=getattr(dataset, "variables", None),
+        variables=benchmark.variables if benchmark else None,
     )
-
-
-def _data_range(windows: Windows) -> list[float]:
-    """Each channel's span over a fixed sample of the targets, whichever windows are scored."""
-    low, high = np.nan, np.nan
-    for index in spread(len(windows), _RANGE_WINDOWS):
-        targets = windows[index][windows.in_frames :]
-        low = np.fmin(low, np.fmin.reduce(targets, axis=(0, 2, 3)))
-        high = np.fmax(high, np.fmax.reduce(targets, axis=(0, 2, 3)))
-    return np.where(high > low, high - low, 1).tolist()
 
 
 def _run(
@@ -226,13 +224,12 @@ def _run(
         num_workers=workers,
         generator=torch.Generator(),  # Else it draws from the global one, and so changes training.
     )
-    group = getattr(windows, "group", lambda index: None)
     seconds, done = dict.fromkeys(named, 0.0), 0
     for batch in loader:
         past, truth = batch[:, : windows.in_frames], batch[:, windows.in_frames :]
         # Nothing forecasts a pixel that the past never shows.
         truth = truth.where(past[:, -own_frames:].isfinite().any(1, keepdim=True), torch.nan)
-        groups = [group(index) for index in indices[done : done + len(batch)]]
+        groups = [windows.group(index) or "" for index in indices[done : done + len(batch)]]
         for name, forecaster in named.items():
             history = past[:, -max(own_frames, forecaster.in_frames) :]
             started = time.perf_counter()
@@ -252,11 +249,6 @@ def _gathered(scorers: dict[str, Scorer]) -> dict[str, Scorer]:
         for name, scorer in share.items():
             shares[0][name].merge(scorer)
     return shares[0]
-
-
-def _skill(mse: float | list[float], reference: float | list[float]) -> np.ndarray:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(np.equal(reference, 0), np.nan, 1 - np.divide(mse, reference))
 
 
 def _cost(

@@ -1,5 +1,6 @@
 """The public benchmarks, read from the layouts that OpenSTL uses. Importing registers them."""
 
-from wast.data.benchmarks import moving_mnist
+from wast.data.benchmarks import human, kitti, kth, moving_mnist, taxibj, weatherbench
+from wast.data.benchmarks.splits import Benchmark
 
-__all__ = ["moving_mnist"]
+__all__ = ["Benchmark", "human", "kitti", "kth", "moving_mnist", "taxibj", "weatherbench"]

@@ -1,117 +1,124 @@
-"""Moving MNIST and its Fashion and CIFAR variants."""
+"""Moving MNIST, and its variants with clothes for digits and with CIFAR-10 backgrounds."""
 
-import gzip
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from wast.data.benchmarks.files import check_shape, open_array
+from wast.data.benchmarks.sprite_files import (
+    FASHION,
+    MNIST,
+    SpriteSet,
+    read_backgrounds,
+    read_sprites,
+)
 from wast.data.catalogue import register_dataset
 from wast.data.dataset import Dataset, Windows
 from wast.data.sprites import moving_sprites
-from wast.errors import InputError
 
 _SIZE = 64
-_TRAIN, _TEST = "train-images-idx3-ubyte.gz", "t10k-images-idx3-ubyte.gz"
+_PUBLISHED_FRAMES = 20
+_CLIPS = {"train": 10_000, "validation": 1_000, "test": 10_000}
 
 
 @dataclass(frozen=True)
-class SpriteSet:
-    """Where a set of sprites lies under the data root, and where it is published."""
-
-    folders: tuple[str, ...]
-    url: str
-    md5: dict[str, str]
-
-    def read(self, root: Path, file: str) -> np.ndarray:
-        """The uint8 `[n, 28, 28]` images of one idx file, which is downloaded if need be."""
-        found = [path for folder in self.folders if (path := root / folder / file).is_file()]
-        path = found[0] if found else self._download(root / self.folders[0], file)
-        try:
-            content = gzip.decompress(path.read_bytes())
-            return np.frombuffer(content, np.uint8, offset=16).reshape(-1, 28, 28)
-        except (OSError, EOFError, ValueError) as error:
-            raise InputError(
-                f"{path} is not a gzipped idx file of 28×28 images; delete it to download it again."
-            ) from error
-
-    def _download(self, folder: Path, file: str) -> Path:
-        import pooch
-
-        try:
-            return Path(pooch.retrieve(self.url + file, f"md5:{self.md5[file]}", file, folder))
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"Could not download {self.url + file}; fetch it yourself and put it in {folder}."
-            ) from error
+class Variant:
+    name: str
+    title: str
+    sprites: SpriteSet
+    test_file: str
+    backgrounds: bool = False
 
 
-MNIST = SpriteSet(
-    ("moving_mnist", "digits/mnist"),
-    "https://ossci-datasets.s3.amazonaws.com/mnist/",
-    {_TRAIN: "f68b3c2dcbeaaa9fbdd348bbdeb94873", _TEST: "9fb629c4189551a2d022fa330f9573f3"},
-)
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class GeneratedWindows(Windows):
-    """Clips of two moving sprites: fixed by `seed` for scoring, and fresh for training."""
+    """Clips of two moving sprites: fixed by seeds for scoring, and fresh for training."""
 
-    sprites: np.ndarray
+    variant: Variant
+    root: Path
+    split: str
     in_frames: int
     out_frames: int
+
+    def __len__(self) -> int:
+        return _CLIPS[self.split]
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        seed = [list(_CLIPS).index(self.split), range(len(self))[index]]
+        return self.draw(index, np.random.default_rng(seed))
+
+    def draw(self, index: int, rng: np.random.Generator) -> np.ndarray:
+        test = self.split == "test"
+        sprites = self._share(read_sprites(self.variant.sprites, self.root, test))
+        clip = moving_sprites(sprites, self.in_frames + self.out_frames, rng, size=_SIZE)
+        if self.variant.backgrounds:
+            clip = _over(clip, rng.choice(self._share(read_backgrounds(self.root, test))))
+        return np.divide(clip, 255, dtype=np.float32)
+
+    def _share(self, images: np.ndarray) -> np.ndarray:
+        """Validation takes the last twelfth of the training images."""
+        cut = len(images) - max(1, len(images) // 12)
+        return {"train": images[:cut], "validation": images[cut:], "test": images}[self.split]
+
+
+def _over(clip: np.ndarray, background: np.ndarray) -> np.ndarray:
+    """Paint the sprites white on a still `[3, height, width]` background."""
+    import cv2
+
+    planes = [cv2.resize(p, (_SIZE, _SIZE), interpolation=cv2.INTER_CUBIC) for p in background]
+    return np.maximum(clip | (clip > 1) * np.uint8(255), np.stack(planes))
+
+
+@dataclass(frozen=True)
+class PublishedWindows(Windows):
+    """The clips of a published test file: `[time, clip, height, width(, colour)]` in 0..255."""
+
+    path: Path
     length: int
-    seed: int
+    in_frames: int
+    out_frames: int
 
     def __len__(self) -> int:
         return self.length
 
     def __getitem__(self, index: int) -> np.ndarray:
-        return self.draw(index, np.random.default_rng([self.seed, range(self.length)[index]]))
-
-    def draw(self, index: int, rng: np.random.Generator) -> np.ndarray:
-        clip = moving_sprites(self.sprites, self.in_frames + self.out_frames, rng, size=_SIZE)
-        return np.divide(clip, 255, dtype=np.float32)
-
-    def with_history(self, frames: int) -> Windows:
-        return replace(self, in_frames=frames)
+        clip = open_array(self.path)[: self.in_frames + self.out_frames, index]
+        clip = clip[:, None] if clip.ndim == 3 else clip.transpose(0, 3, 1, 2)
+        return np.divide(np.asarray(clip), 255, dtype=np.float32, order="C")
 
 
-@dataclass(frozen=True)
-class PublishedWindows(Windows):
-    """The clips of a published test file, `[time, clip, height, width]` in 0..255."""
-
-    path: Path
-    in_frames: int
-    out_frames: int
-
-    def __len__(self) -> int:
-        return np.load(self.path, mmap_mode="r").shape[1]
-
-    def __getitem__(self, index: int) -> np.ndarray:
-        clip = np.load(self.path, mmap_mode="r")[: self.in_frames + self.out_frames, index]
-        return np.divide(clip[:, None], 255, dtype=np.float32)
-
-
-@register_dataset("mmnist")
-def moving_mnist(root: Path, in_frames: int | None, out_frames: int | None) -> Dataset:
-    """Two digits that bounce around a 64×64 frame."""
+def load(variant: Variant, root: Path, in_frames: int | None, out_frames: int | None) -> Dataset:
     frames = (in_frames or 10, out_frames or 10)
-    digits = MNIST.read(root, _TRAIN)
-    held_out = max(1, len(digits) // 12)
-    published = root / "moving_mnist/mnist_test_seq.npy"
+    train, validation, generated = (GeneratedWindows(variant, root, s, *frames) for s in _CLIPS)
+    published = root / variant.test_file
     test: Windows
-    if published.is_file() and sum(frames) <= 20:
-        test, origin = PublishedWindows(published, *frames), f"the published {published.name}"
+    if published.is_file() and sum(frames) <= _PUBLISHED_FRAMES:
+        shape, colours = open_array(published).shape, [3] if variant.backgrounds else []
+        check_shape(published, shape, _PUBLISHED_FRAMES, "clips", _SIZE, _SIZE, *colours)
+        test, origin = PublishedWindows(published, shape[1], *frames), f"from {published.name}"
     else:
-        test = GeneratedWindows(MNIST.read(root, _TEST), *frames, length=10_000, seed=2)
-        origin = f"generated from the test digits with fixed seeds, not {published.name}"
+        generated[0]  # A missing file must stop a run before its training, not after.
+        why = f"has only {_PUBLISHED_FRAMES} frames" if published.is_file() else "is absent"
+        test = generated
+        origin = f"generated from the test images with fixed seeds, since {published.name} {why}"
     return Dataset(
-        "mmnist",
-        GeneratedWindows(digits[:-held_out], *frames, length=10_000, seed=0),
-        GeneratedWindows(digits[-held_out:], *frames, length=1_000, seed=1),
+        variant.name,
+        train,
+        validation,
         test,
-        frame_shape=(1, _SIZE, _SIZE),
+        frame_shape=(3 if variant.backgrounds else 1, _SIZE, _SIZE),
         picture=True,
-        description=f"Moving MNIST. Test clips: {origin}.",
+        description=f"{variant.title}. The test clips are {origin}.",
     )
+
+
+for _variant in (
+    Variant("mmnist", "Moving MNIST", MNIST, "moving_mnist/mnist_test_seq.npy"),
+    Variant("mfmnist", "Moving FashionMNIST", FASHION, "moving_fmnist/fmnist_test_seq.npy"),
+    Variant(
+        "mmnist_cifar", "Moving MNIST-CIFAR", MNIST, "moving_mnist/mnist_cifar_test_seq.npy", True
+    ),
+):
+    register_dataset(_variant.name)(partial(load, _variant))
