@@ -1,6 +1,7 @@
 """What training and evaluation need from data: windows of frames, in three splits."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +9,14 @@ import numpy as np
 from wast.errors import InputError
 
 
+def crop_region(shape: Sequence[int], rng: np.random.Generator, side: int) -> tuple[slice, ...]:
+    """Slices that cut the last two axes of `shape`, at a random place, to at most `side` each."""
+    corner = [rng.integers(max(size - side, 0) + 1) for size in shape[-2:]]
+    return tuple(slice(start, start + side) for start in corner)
+
+
 def random_crop(frames: np.ndarray, rng: np.random.Generator, side: int) -> np.ndarray:
-    """A view of the last two axes, cut at a random place to at most `side` each."""
-    top, left = (rng.integers(max(size - side, 0) + 1) for size in frames.shape[-2:])
-    return frames[..., top : top + side, left : left + side]
+    return frames[..., *crop_region(frames.shape, rng, side)]
 
 
 class Windows(ABC):
@@ -35,6 +40,9 @@ class Windows(ABC):
     def draw_crop(self, index: int, rng: np.random.Generator, side: int) -> np.ndarray:
         """`draw`, cut at a random place to at most `side` pixels each way."""
         return random_crop(self.draw(index, rng), rng, side)
+
+    def preload(self) -> None:  # noqa: B027
+        """Do now any slow work that would otherwise hold up the first batches."""
 
     def group(self, index: int) -> str | None:
         """The scene that a window is from, where scores are wanted scene by scene."""

@@ -54,7 +54,7 @@ class Learner:
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == "float16")
 
     def step(self, batches: Sequence[Tensor], progress: Progress, position: float) -> Tensor:
-        """Learn from `batches` at `position` of the schedule; return the mean loss, on the device."""
+        """Learn from `batches` at `position` of the schedule; return the loss, on the device."""
         settings = self.recipe.optimiser
         rate, momentum = scheduled(settings, position)
         for group in self.optimiser.param_groups:

@@ -20,7 +20,7 @@ _CURVES = ("loss", "learning_rate", "step_seconds", "data_share")
 
 
 class Logs(ExitStack):
-    """Continues the logs after `step`, dropping what an interrupted run wrote past `length` bytes."""
+    """Continues the logs after `step`, less what a killed run wrote past `length` bytes."""
 
     def __init__(
         self, folder: RunFolder, settings: OutputSettings, console: Console, step: int, length: int

@@ -115,6 +115,9 @@ class _Run:
             self.loop.restore(saved.groups, saved.values)
             self.log_length = saved.values["log_length"]
         self._introduce(pipeline)
+        if not self.loop.finished:
+            with console.status("Reading the data"):
+                dataset.train.preload()
 
     def train(self, stop: Event | None) -> None:
         loop, settings, main = self.loop, self.recipe.output, self.processes.main
