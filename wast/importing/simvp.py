@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from einops import rearrange
 
 from wast.errors import unknown
 from wast.importing.translation import Settings, Translation, Translator, Weights, rename
@@ -83,7 +84,6 @@ def _shell_rules(stages: int, blocks: int) -> Rules:
         *((rf"^enc\.enc\.{i + 1}\.conv", f"encoder.{i}") for i in range(stages)),
         (rf"^dec\.dec\.{stages - 1}\.conv", "head"),
         (r"^dec\.dec\.(\d+)\.conv", r"decoder.\1"),
-        (r"^(decoder\.\d+\.conv)\.0", r"\1"),
         (r"^dec\.readout", "readout"),
         (r"^hid\.enc(\.\d+\.(conv1|layers))", r"translator.inward\1"),
         (r"^hid\.dec\.0", "translator.turn"),
@@ -130,6 +130,9 @@ def translate(settings: Settings, weights: Weights) -> Translation:
         options["wrap"] = True
 
     weights = rename(weights, _shell_rules(2 * options["levels"], options["blocks"]))
+    for name in [name for name in weights if ".conv.0." in name]:  # Those before a pixel shuffle.
+        corners = rearrange(weights.pop(name), "(c corner) ... -> (corner c) ...", corner=4)
+        weights[name.replace(".conv.0.", ".conv.")] = corners
     for index in range(options["blocks"]):
         prefix = f"translator.{index}.block."
         names = [name for name in weights if name.startswith(prefix)]

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from wast.models.layers import GELU
 from wast.models.simvp.layers import chain, channel_scale, depthwise, pointwise
 
 
@@ -20,6 +21,7 @@ class LargeKernelAttention(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.enter = pointwise(channels, channels)
+        self.activation = GELU()
         self.survey = chain(
             near=depthwise(channels, 5),
             far=depthwise(channels, 7, dilation=3),
@@ -31,7 +33,7 @@ class LargeKernelAttention(nn.Module):
         return values * view
 
     def forward(self, features: Tensor) -> Tensor:
-        values = F.gelu(self.enter(features))
+        values = self.activation(self.enter(features))
         return features + self.leave(self.weigh(values, self.survey(values)))
 
 
@@ -58,7 +60,7 @@ class TemporalAttention(LargeKernelAttention):
         )
 
     def weigh(self, values: Tensor, view: Tensor) -> Tensor:
-        return values * view * self.gate(values.mean(dim=(2, 3))).sigmoid()[..., None, None]
+        return values * view * self.gate(_mean(values)).sigmoid()[..., None, None]
 
 
 class Pooling(nn.Module):
@@ -105,7 +107,7 @@ class MultiOrderGates(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         values = self.enter(features)
-        values = F.silu(_sharpened(values, values.mean(dim=(2, 3), keepdim=True), self.contrast))
+        values = F.silu(_sharpened(values, _mean(values)[..., None, None], self.contrast))
         near, middle, far = self.near(values).split(self.shares, dim=1)
         view = self.across(torch.cat([near, self.middle(middle), self.far(far)], dim=1))
         return features + self.leave(F.silu(self.gate(values)) * F.silu(view))
@@ -121,6 +123,11 @@ class ChannelAggregation(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return _sharpened(features, F.gelu(self.summary(features)), self.contrast)
+
+
+def _mean(features: Tensor) -> Tensor:
+    """Each channel's mean, taken so that its gradient comes back channels-last."""
+    return features.permute(0, 2, 3, 1).mean(dim=(1, 2))
 
 
 def _sharpened(features: Tensor, reference: Tensor, contrast: Tensor) -> Tensor:

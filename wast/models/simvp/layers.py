@@ -49,6 +49,15 @@ def channel_scale(channels: int, value: float) -> nn.Parameter:
     return nn.Parameter(torch.full((channels,), value))
 
 
+def cropped(grid: Tensor, height: int, width: int) -> Tensor:
+    """The top left of `[batch, height, width, channel]`."""
+    if torch.compiler.is_exporting():
+        # A slice would tie the graph to whether the example's size needed cropping.
+        rows, columns = (torch.arange(side, device=grid.device) for side in (height, width))
+        return grid.index_select(1, rows).index_select(2, columns)
+    return grid if grid.shape[1:3] == (height, width) else grid[:, :height, :width]
+
+
 class ChannelNorm(nn.LayerNorm):
     """Layer normalisation over the channels of each position."""
 

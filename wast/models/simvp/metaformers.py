@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from wast.errors import InputError
 from wast.losses import mse
+from wast.models.layers import GELU
 from wast.models.objective import Progress
 from wast.models.registry import Shape, register_model
 from wast.models.simvp import convolutional, tokens
@@ -42,13 +43,13 @@ class Slot:
         """Expand the channels, apply the `inner` layers or just a GELU, and project them back."""
         return chain(
             expand=linear(self.channels, self.expanded),
-            **inner or {"activation": nn.GELU()},
+            **inner or {"activation": GELU()},
             project=linear(self.expanded, self.channels),
         )
 
     def local_mlp(self, **last: nn.Module) -> nn.Module:
         """An MLP that also looks at each position's neighbours."""
-        return self.mlp(pointwise, near=depthwise(self.expanded, 3), activation=nn.GELU(), **last)
+        return self.mlp(pointwise, near=depthwise(self.expanded, 3), activation=GELU(), **last)
 
     def block(
         self,
@@ -194,7 +195,7 @@ class ConvMixer(MetaFormer):
 
     def build_block(self, slot: Slot) -> nn.Module:
         def unit(conv: nn.Module) -> dict[str, Any]:
-            return {"conv": conv, "activation": nn.GELU(), "norm": nn.BatchNorm2d(slot.channels)}
+            return {"conv": conv, "activation": GELU(), "norm": nn.BatchNorm2d(slot.channels)}
 
         return chain(
             space=Residual(slot.channels, **unit(depthwise(slot.channels, 11))),

@@ -11,17 +11,29 @@ from torch import Tensor, nn
 
 from wast.errors import InputError
 from wast.models.registry import Shape
-from wast.models.simvp.layers import chain, initialised
+from wast.models.simvp.layers import chain, cropped, initialised
 from wast.ops.conv import Conv2d
+
+# On a CPU, clips are encoded and decoded in groups of about this many feature values, which then
+# stay in the cache. No frame depends on another there, so the result is the same.
+_GROUP_VALUES = 1_500_000
+
+
+class Spread(nn.Module):
+    """Double the resolution: each quarter of the channels fills one corner of a 2×2 cell."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        # Unlike a pixel shuffle's order, this one moves whole runs of channels-last memory.
+        return _regroup(features, "b h w (y x c) -> b (h y) (w x) c", y=2, x=2)
 
 
 def _stage(inputs: int, width: int, kernel: int, down: int = 1, up: int = 1) -> nn.Sequential:
     conv = Conv2d(inputs, width * up**2, kernel, stride=down, padding=kernel // 2)
     return chain(
         conv=initialised(conv),
-        spread=nn.PixelShuffle(up) if up > 1 else nn.Identity(),
+        spread=Spread() if up > 1 else nn.Identity(),
         norm=nn.GroupNorm(2, width),
-        activation=nn.SiLU(inplace=True),
+        activation=nn.SiLU(),
     )
 
 
@@ -84,18 +96,31 @@ class Shell(nn.Module, ABC):
 
     def _advance(self, past: Tensor, count: int) -> Tensor:
         """The first `count` frames of one pass; the others are not decoded."""
-        height, width = past.shape[-2:]
-        detail = self.stem(_channels_last(past, "b t c h w -> (b t) h w c"))
-        codes = self.encoder(detail).unflatten(0, (-1, self.in_frames))
-        codes = self.translator(_channels_last(codes, "b t c h w -> b h w (t c)"))
-        codes = codes.unflatten(1, (self.in_frames, -1))[:, :count]
-        decoded = self.decoder(_channels_last(codes, "b t c h w -> (b t) h w c"))
-        detail = detail.unflatten(0, (-1, self.in_frames))[:, :count].flatten(0, 1)
+        groups = self._groups(past)
+        details = [self.stem(_regroup(group, "b t h w c -> (b t) h w c")) for group in groups]
+        codes = torch.cat([self.encoder(detail) for detail in details])
+        codes = self.translator(_regroup(codes, "(b t) h w c -> b h w (t c)", t=self.in_frames))
+        parts = codes.split([group.shape[0] for group in groups])
+        return torch.cat([self._decode(*pair, count) for pair in zip(parts, details, strict=True)])
+
+    def _groups(self, past: Tensor) -> tuple[Tensor, ...]:
+        if past.device.type != "cpu" or torch.compiler.is_compiling():
+            return (past,)
+        values = past[0, :, 0].numel() * self.readout.in_channels
+        return past.split(max(1, _GROUP_VALUES // values))
+
+    def _decode(self, codes: Tensor, detail: Tensor, count: int) -> Tensor:
+        if count < self.in_frames:
+            codes = codes[:, : count * detail.shape[1]]
+            detail = detail.unflatten(0, (-1, self.in_frames))[:, :count].flatten(0, 1)
+        decoded = self.decoder(_regroup(codes, "b h w (t c) -> (b t) h w c", t=count))
         # Halving rounds an odd side up, so doubling can overshoot.
-        frames = self.readout(self.head(decoded[..., :height, :width] + detail))
-        return frames.unflatten(0, (-1, count))
+        decoded = cropped(decoded.movedim(1, -1), *detail.shape[2:]).movedim(-1, 1)
+        return self.readout(self.head(decoded + detail)).unflatten(0, (-1, count))
 
 
-def _channels_last(frames: Tensor, pattern: str) -> Tensor:
-    """Lay `frames` out in memory as `pattern` says, and view them with channels second."""
-    return rearrange(frames, pattern).contiguous().permute(0, 3, 1, 2)
+def _regroup(frames: Tensor, pattern: str, **lengths: int) -> Tensor:
+    """Rearrange `[..., channel, height, width]` as `pattern` does its channels-last memory."""
+    rows = rearrange(frames.movedim(-3, -1), pattern, **lengths).contiguous()
+    # One channel is contiguous in either layout; the view gives it the strides of channels-last.
+    return rows.flatten().view(rows.shape).permute(0, 3, 1, 2)

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
-from wast.models.simvp.layers import chain, dense, initialised
+from wast.models.simvp.layers import chain, cropped, dense, initialised
 
 
 class SelfAttention(nn.Module):
@@ -76,7 +76,7 @@ class WindowAttention(SelfAttention):
         mixed = F.scaled_dot_product_attention(query, key, value, self._biases(packed))
         lengths = {"r": windows.shape[1], "n": self.heads, "y": self.window}
         mixed = rearrange(mixed, "b (r k n) (y x) d -> b (r y) (k x) (n d)", **lengths)
-        return self._rolled(mixed, self.shift)[:, : packed.shape[1], : packed.shape[2]]
+        return cropped(self._rolled(mixed, self.shift), *packed.shape[1:3])
 
 
 class TokenMLP(nn.Module):
