@@ -7,8 +7,8 @@ from torch import Tensor
 def fill_gaps(past: Tensor) -> Tensor:
     """Fill each pixel of `[batch, time, ...]` from its nearest frames: linearly between two, else
     with the one there is. A pixel that is missing throughout comes back as NaN."""
-    # On an accelerator the shortcut would make every step wait for the host.
-    if past.device.type == "cpu" and past.sum().isfinite():
+    # ONNX has no running maximum. On an accelerator the check would make each step wait.
+    if torch.compiler.is_exporting() or (past.device.type == "cpu" and past.sum().isfinite()):
         return past
     frames = past.shape[1]
     present = past.isfinite()

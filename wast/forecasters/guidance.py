@@ -16,7 +16,7 @@ CHANNELS = 9
 """Of both what the network is shown and what it answers, for each frame."""
 
 # Flow is measured from the last frame to at most this many before it.
-_FLOWS = 3
+FLOWS = 3
 # The network is shown differences in this unit, a share of the clip's spread.
 _UNIT = 0.15
 
@@ -38,13 +38,14 @@ class Guidance:
     """The mean squared error that steady flow makes on the past itself, one value a clip."""
 
     @classmethod
-    def measure(cls, past: Tensor, steps: int) -> "Guidance":
+    def measure(cls, past: Tensor, steps: int, flows: Tensor | None = None) -> "Guidance":
         """Study a finite `[batch, time, channel, height, width]`; its channels share one motion."""
         frames, channels = past.shape[1:3]
-        flows = backward_flows(past[:, -_FLOWS - 1 :])
+        if flows is None:
+            flows = backward_flows(past[:, -FLOWS - 1 :])
         # The last frame has no flow of its own, and frames further back than any flow share one.
         gaps = torch.arange(frames - 1, -1, -1, device=past.device)
-        reach = gaps.clamp(1, _FLOWS)
+        reach = gaps.clamp(1, FLOWS)
         velocity = flows[:, -reach] / reach.view(-1, 1, 1, 1)
         latest = velocity[:, -1:]
         offsets = trajectories(latest[:, 0], steps)

@@ -36,11 +36,12 @@ class Pipeline(nn.Module):
         for name, values in statistics.items():
             self.register_buffer(name, torch.tensor(values).float().view(-1, 1, 1), False)
 
-    def forward(self, past: Tensor) -> Tensor:
+    def forward(self, past: Tensor, flows: Tensor | None = None) -> Tensor:
+        """Forecast; `flows` stands in for the optical flow that OpenCV would measure."""
         scaled, mean, spread = self._normalise(past)
         settings = self.card.preprocessing
         if settings.base == "flow":
-            output = self._join(self._guided(scaled)[0], len(past))
+            output = self._join(self._guided(scaled, flows)[0], len(past))
             # Like flow itself, stay within the values seen: no negative rain, no whiter than white.
             output = output.clamp(*(f(scaled, (1, 3, 4), True) for f in (torch.amin, torch.amax)))
         else:
@@ -64,10 +65,12 @@ class Pipeline(nn.Module):
             target = target - scaled[:, -1:]
         return training_loss(self.network, self._split(scaled), self._split(target), progress)
 
-    def _guided(self, scaled: Tensor) -> tuple[Tensor, guidance.Guidance]:
+    def _guided(
+        self, scaled: Tensor, flows: Tensor | None = None
+    ) -> tuple[Tensor, guidance.Guidance]:
         # Pixel positions need more digits than half precision has.
         with torch.autocast(scaled.device.type, enabled=False):
-            guide = guidance.Guidance.measure(scaled, self.card.out_frames)
+            guide = guidance.Guidance.measure(scaled, self.card.out_frames, flows)
         answer = self.network(guide.features)
         with torch.autocast(scaled.device.type, enabled=False):
             return guide.forecast(answer.float()), guide

@@ -73,7 +73,9 @@ class _Strips(torch.autograd.Function):
         grad = grad.contiguous(memory_format=torch.channels_last)
         x_grad = kernel_grad = bias_grad = None
         if ctx.needs_input_grad[1]:
-            count = max(1, _GROUP_VALUES // x[0].numel())
+            # A kernel of one strip needs no copies.
+            copies = min(kernel.shape[2:]) > _STRIP
+            count = max(1, _GROUP_VALUES // x[0].numel()) if copies else len(x) * ctx.dilation**2
             groups = (_interleaved_frames(t, ctx.dilation).split(count) for t in (x, grad))
             parts = [
                 _kernel_gradient(*pair, *kernel.shape[2:]) for pair in zip(*groups, strict=True)

@@ -6,7 +6,6 @@ the order of `dims`: for video that is time, height, width.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 
 import pywt
 import torch
@@ -15,6 +14,9 @@ from torch import Tensor
 from wast.errors import InputError
 
 Filter = tuple[float, ...]
+
+# Not functools.cache: torch.compile would look through that into PyWavelets, and give up.
+_banks: dict[str, list[Filter]] = {}
 
 _PATTERNS = {
     "LL": "coarse picture",
@@ -34,15 +36,16 @@ def describe_band(band: str) -> str:
     return f"{'steady' if band[0] == 'L' else 'changing'} {pattern}"
 
 
-@cache
-def filter_bank(wavelet: str) -> tuple[Filter, ...]:
+def filter_bank(wavelet: str) -> list[Filter]:
     """The low and high analysis filters, then the low and high synthesis filters."""
-    if wavelet not in pywt.wavelist(kind="discrete"):
-        raise InputError(
-            f"There is no discrete wavelet {wavelet!r}; use a PyWavelets name such as haar, db2, "
-            "sym4, coif1 or bior2.2."
-        )
-    return tuple(tuple(taps) for taps in pywt.Wavelet(wavelet).filter_bank)
+    if wavelet not in _banks:
+        if wavelet not in pywt.wavelist(kind="discrete"):
+            raise InputError(
+                f"There is no discrete wavelet {wavelet!r}; use a PyWavelets name such as haar, "
+                "db2, sym4, coif1 or bior2.2."
+            )
+        _banks[wavelet] = [tuple(taps) for taps in pywt.Wavelet(wavelet).filter_bank]
+    return _banks[wavelet]
 
 
 def dwt(x: Tensor, wavelet: str = "haar", dims: Sequence[int] = (-3, -2, -1)) -> dict[str, Tensor]:
