@@ -9,13 +9,13 @@ from torch import nn
 
 from wast.errors import InputError, unknown
 from wast.forecasters import Card, Pipeline, Preprocessing
-from wast.importing import simvp
+from wast.importing import released, simvp
 from wast.importing.datasets import FEEDS, Feed, dataset_of
 from wast.importing.saved import read_saved
 from wast.importing.settings import read_settings
 from wast.importing.translation import Settings, Weights
 
-_TRANSLATORS = simvp.TRANSLATORS
+_TRANSLATORS = released.TRANSLATORS | simvp.TRANSLATORS
 
 
 def import_weights(
@@ -116,11 +116,11 @@ def _preprocessing(settings: Settings, feed: Feed | None) -> Preprocessing:
             f"The mean and std must each be one finite number, or one for each of {channels}"
             " channels, and the std must be above zero."
         )
-    bgr: Any = {"bgr": True} if feed and feed.bgr else {}
+    bgr = bool(feed and feed.bgr)
     if (mean == 0).all() and (std == 1).all():
-        return Preprocessing(**bgr)
+        return Preprocessing(bgr=bgr)
     means, stds = (np.resize(values, channels).tolist() for values in (mean, std))
-    return Preprocessing("dataset", means, stds, **bgr)
+    return Preprocessing("dataset", means, stds, bgr=bgr)
 
 
 def _fill(network: nn.Module, weights: Weights, path: Path) -> None:
