@@ -32,8 +32,11 @@ def register_dataset(name: str) -> Callable[[Loader], Loader]:
 
 def list_datasets() -> list[str]:
     """The names that `load_dataset` takes."""
+    from wast.models.plugins import import_plugins
+
     for family in filter(find_spec, _FAMILIES):
         import_module(family)
+    import_plugins()
     return sorted(_loaders)
 
 

@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from wast.clip import Clip
 from wast.data import Dataset, Windows, list_datasets, load_dataset
 from wast.errors import InputError
 from wast.forecasters import (
     Card,
-    NeuralForecaster,
     Pipeline,
     Preprocessing,
     find_checkpoint,
@@ -24,7 +22,8 @@ from wast.training.recipe import PreprocessingSettings, Recipe
 # Own data with more pixels a frame than this square trains on crops of the smaller side.
 _WHOLE_SIDE = 128
 _CROP_SIDE = 96
-_VALUES_FOR_STATISTICS = 2**25
+_VALUES_FOR_STATISTICS = 2**24
+_PIXELS_FOR_STATISTICS = 2**15
 
 
 def is_own_data(recipe: Recipe) -> bool:
@@ -97,6 +96,11 @@ def build_pipeline(recipe: Recipe, dataset: Dataset, start: Pipeline | None = No
         },
     )
     if start:
+        if card.channels not in (None, start.card.channels or 1):
+            raise InputError(
+                f"{recipe.model.init} takes {start.card.channels or 1}-channel frames but the data "
+                f"has {channels}; start from wast-general, which takes any, or train without init."
+            )
         # A network may size itself by the shape it was built for, so that stays.
         built = start.card
         options = built.options | card.options
@@ -119,15 +123,6 @@ def build_pipeline(recipe: Recipe, dataset: Dataset, start: Pipeline | None = No
     return pipeline
 
 
-def check_fit(pipeline: Pipeline, dataset: Dataset) -> None:
-    """Fail now, not at the first validation, if the model cannot forecast whole frames."""
-    if pipeline.card.in_shape[1:] != dataset.frame_shape:
-        past = dataset.validation[0][: pipeline.card.in_frames]
-        forecaster = NeuralForecaster(pipeline, device="cpu")
-        if reason := forecaster.misfit(Clip(past)):
-            raise InputError(reason)
-
-
 @dataclass(frozen=True)
 class Statistics:
     """Per channel, over the values that are present."""
@@ -139,32 +134,29 @@ class Statistics:
 
 
 def measure(windows: Windows) -> Statistics:
-    """Measure evenly spaced windows: as many as hold some 30 million values, from 8 to 512."""
+    """Measure evenly spaced windows: as many as hold some 16 million values, from 8 to 512."""
     first = windows[0]
-    # Sums are taken about a typical value, or a small spread would drown in a large mean.
-    origin = None
+    # Sums are taken about a value of each channel, or a small spread would drown in a large mean.
+    origin = np.full(first.shape[1], np.nan)
     sums = np.zeros((5, first.shape[1]))
     count = int(np.clip(_VALUES_FOR_STATISTICS // first.size, 8, 512))
     for index in spread(len(windows), count):
-        window = windows[index]
-        for step, frame in enumerate(window):
-            present = np.isfinite(frame)
-            if origin is None and present.any():
-                origin = float(frame[present][0])
-            values = np.where(present, frame, origin or 0).astype(np.float64) - (origin or 0)
-            sums[:3] += [part.sum((1, 2)) for part in (present, values, values**2)]
-            if step >= windows.in_frames:
-                last = window[windows.in_frames - 1]
-                both = present & np.isfinite(last)
-                change = np.subtract(frame, last, where=both, out=np.zeros(frame.shape))
-                sums[3:] += [part.sum((1, 2)) for part in (both, change**2)]
-    if origin is None:
+        window = windows[index].reshape(*first.shape[:2], -1)
+        # Every so many pixels of a large frame say as much as all of them.
+        window = window[..., :: window.shape[-1] // _PIXELS_FOR_STATISTICS | 1]
+        window = np.where(np.isfinite(window), window, np.nan).astype(np.float64)
+        if np.isnan(origin).any():
+            origin = np.where(np.isnan(origin), np.fmax.reduce(window, (0, 2)), origin)
+        values = window - origin[:, None]
+        change = window[windows.in_frames :] - window[windows.in_frames - 1]
+        parts = ~np.isnan(values), values, values**2, ~np.isnan(change), change**2
+        sums += [np.nansum(part, (0, 2)) for part in parts]
+    if np.isnan(origin).all():
         raise InputError("Every value in the training frames is missing; use data with values.")
     shift, square = sums[1:3] / np.maximum(sums[0], 1)
     std = np.sqrt(np.maximum(square - shift**2, 0))
-    mean = origin + shift
-    constant = std <= 1e-7 * np.maximum(np.abs(mean), np.abs(shift))
-    return Statistics(mean, np.where(constant, 1, std), sums[4] / np.maximum(sums[3], 1))
+    mean = np.nan_to_num(origin) + shift
+    return Statistics(mean, np.where(std > 0, std, 1), sums[4] / np.maximum(sums[3], 1))
 
 
 def _preprocessing(

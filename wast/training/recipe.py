@@ -190,6 +190,8 @@ def _flat(recipe: Recipe) -> dict[str, Any]:
 
 def _explain(error: Mapping[str, Any]) -> InputError:
     location = [str(part) for part in error["loc"]]
+    if error["type"] == "model_type":
+        return InputError(f"Write {location[0]} as a table: a line [{location[0]}], then its keys.")
     if error["type"] != "extra_forbidden":
         cause = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         found = "" if isinstance(error["input"], dict) else f" = {error['input']!r}"

@@ -100,7 +100,6 @@ class _Run:
                 recipe = recipe.overridden(data={"crop": crop})
         if not saved:
             pipeline = preparation.build_pipeline(recipe, dataset, start)
-            preparation.check_fit(pipeline, dataset)
         elif not np.allclose(saved.values["fingerprint"], self.fingerprint, rtol=1e-6, atol=0):
             raise InputError(
                 f"{dataset.name} is not the data that the run in {folder.path} began with; "
