@@ -20,7 +20,7 @@ class LSTMCell(nn.Module):
         self.gates, self.quirks = gates, quirks
 
     def forward(self, x: Tensor, state: State) -> Tensor:
-        hidden, memory = state.recall(self, 2, x, self.gates.out_channels // 4)
+        hidden, memory = state.recall(self, 2, x, self.gates.width)
         forget, admit, candidate, emit = self.gates(x, hidden)
         memory = candidate if self.quirks else remember(memory, forget, admit, candidate)
         hidden = emit.sigmoid() * memory.tanh()
@@ -35,4 +35,4 @@ class ConvLSTM(Stack):
     equal_widths = False
 
     def cell(self, layer: Layer) -> nn.Module:
-        return LSTMCell(layer.gates(4, layer.channels, layer.width), layer.quirks)
+        return LSTMCell(layer.gates(4, layer.channels, layer.width), self.quirks)

@@ -87,10 +87,8 @@ class Recurrent(nn.Module):
         so missing data and scheduled sampling are the same thing here.
         """
         height, width = given.shape[-2:]
-        if height % self.multiple or width % self.multiple:
-            margins = (0, -width % self.multiple, 0, -height % self.multiple, 0, 0)
-            given = F.pad(given, margins, mode="replicate")
-        frames = given.unbind(1)
+        margins = (0, -width % self.multiple, 0, -height % self.multiple, 0, 0)
+        frames = F.pad(given, margins, mode="replicate").unbind(1)
         state = State(list(frames[: self.window - 1]), for_loss)
         predictions: list[Tensor] = []
         for time in range(self.window - 1, stop - 1):

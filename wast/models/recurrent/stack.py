@@ -1,12 +1,13 @@
 """The frame that ConvLSTM and its descendants share: patches in, a pile of cells, patches out."""
 
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import ClassVar
 
-import torch
 from torch import Tensor, nn
 
 from wast.errors import InputError
-from wast.models.recurrent.parts import Gates, Grid, check_sizes, fold, grid_of, unfold
+from wast.models.recurrent.parts import Gates, Grid, check_sizes, conv, fold, grid_of, unfold
 from wast.models.recurrent.rollout import Recurrent, State
 from wast.models.recurrent.sampling import ScheduledSampling
 from wast.models.registry import Shape
@@ -14,7 +15,7 @@ from wast.models.registry import Shape
 
 @dataclass(frozen=True)
 class Layer:
-    """The sizes and settings from which one cell is built."""
+    """The sizes from which one cell is built."""
 
     index: int
     channels: int
@@ -22,7 +23,6 @@ class Layer:
     kernel: int
     grid: Grid
     layer_norm: bool
-    quirks: bool
 
     def gates(self, count: int, *sources: int) -> Gates:
         """`count` gates of the layer's width from sources with these numbers of channels."""
@@ -31,58 +31,66 @@ class Layer:
         )
 
 
+class Chain(nn.ModuleList):
+    """Cells that feed one another within a step, each called as `cell(input, state)`."""
+
+    def forward(self, x: Tensor, state: State) -> Tensor:
+        for cell in self:
+            x = cell(x, state)
+        return x
+
+
+@dataclass(eq=False, repr=False)
 class Stack(Recurrent):
-    """Cells on top of one another, each called as `cell(input, state)`.
+    """Cells on top of one another. Its fields are the options of every model built on it.
 
     `width` is the channels of each of the `layers` cells; ConvLSTM also takes a list, one entry a
     cell. `patch` × `patch` pixels are folded into channels. `quirks` keeps the slips of OpenSTL's
     code that its weights depend on; each cell says which. For the rest see `ScheduledSampling`.
     """
 
-    equal_widths = True
+    in_shape: Shape
+    out_frames: int
+    width: int | list[int] = 128
+    layers: int = 4
+    kernel: int = 5
+    patch: int = 4
+    layer_norm: bool = False
+    reverse_sampling: bool = False
+    sampling_steps: int = 50_000
+    sampling_share: float | None = 0.4
+    quirks: bool = False
+
+    equal_widths: ClassVar[bool] = True
     """Whether a memory passes from cell to cell, so that all must be equally wide."""
-    slots = 1
+    slots: ClassVar[int] = 1
     """The frames that a hidden state stands for, side by side in its channels."""
 
-    def __init__(
-        self,
-        in_shape: Shape,
-        out_frames: int,
-        width: int | list[int] = 128,
-        layers: int = 4,
-        kernel: int = 5,
-        patch: int = 4,
-        layer_norm: bool = False,
-        reverse_sampling: bool = False,
-        sampling_steps: int = 50_000,
-        sampling_share: float | None = 0.4,
-        quirks: bool = False,
-    ) -> None:
-        check_sizes(width=width, layers=layers, kernel=kernel, patch=patch)
-        widths = [width] * layers if isinstance(width, int) else width
+    def __post_init__(self) -> None:
+        check_sizes(width=self.width, layers=self.layers, kernel=self.kernel, patch=self.patch)
+        widths = [self.width] * self.layers if isinstance(self.width, int) else self.width
         if self.equal_widths and len(set(widths)) > 1:
-            raise InputError(f"This model's layers share a memory, so give one width, not {width}.")
-        sampling = ScheduledSampling(sampling_steps, sampling_share, reverse_sampling)
-        super().__init__(out_frames, patch, sampling)
-        channels, grid = [in_shape[1] * patch**2, *widths], grid_of(in_shape, patch)
-        self.cells = nn.ModuleList(
-            self.cell(Layer(i, channels[i], channels[i + 1], kernel, grid, layer_norm, quirks))
-            for i in range(len(widths))
+            raise InputError(f"The layers share a memory, so give them one width, not {widths}.")
+        sampling = ScheduledSampling(
+            self.sampling_steps, self.sampling_share, self.reverse_sampling
         )
-        self.head = nn.Conv2d(self.slots * channels[-1], channels[0], 1, bias=False)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        super().__init__(self.out_frames, self.patch, sampling)
+        channels = [self.in_shape[1] * self.patch**2, *widths]
+        grid = grid_of(self.in_shape, self.patch)
+        self.cells = Chain(
+            self.cell(Layer(index, below, width, self.kernel, grid, self.layer_norm))
+            for index, (below, width) in enumerate(pairwise(channels))
+        )
+        self.head = conv(self.slots * channels[-1], channels[0], 1, bias=False)
 
     def cell(self, layer: Layer) -> nn.Module:
         raise NotImplementedError
 
     def embed(self, frame: Tensor, state: State) -> Tensor:
-        return fold(frame, self.multiple)
+        return fold(frame, self.patch)
 
     def advance(self, frame: Tensor, state: State) -> Tensor:
-        x = self.embed(frame, state)
-        for cell in self.cells:
-            x = cell(x, state)
-        return x
+        return self.cells(self.embed(frame, state), state)
 
     def decode(self, features: Tensor, state: State) -> Tensor:
-        return unfold(self.head(features), self.multiple)
+        return unfold(self.head(features), self.patch)
