@@ -4,7 +4,7 @@ import numpy as np
 
 from wast.analysis.comparison import Comparison
 from wast.forecasters import load
-from wast.metrics import Scores, score
+from wast.metrics import Scores, score, skill, value_range
 
 _METRICS = ("mse", "mae", "rmse", "ssim", "psnr")
 
@@ -32,8 +32,7 @@ def _scores(comparison: Comparison) -> dict[str, Scores]:
     held = load("persistence").predict(comparison.history, comparison.steps).frames
     # No model forecasts a pixel that was missing from the whole past.
     truth = np.where(np.isnan(held), np.nan, comparison.truth.frames)
-    span = np.ptp(np.ma.masked_invalid(truth), axis=(0, 2, 3)).filled(0)
-    data_range = [1.0] if comparison.truth.picture else np.where(span > 0, span, 1).tolist()
+    data_range = [1.0] if comparison.truth.picture else value_range(truth)
     reference = score(held, truth, metrics=["mse"])
     scored = {}
     for label, forecast in comparison.forecasts.items():
@@ -42,8 +41,3 @@ def _scores(comparison: Comparison) -> dict[str, Scores]:
         scores.by_lead["skill"] = skill(scores.by_lead["mse"], reference.by_lead["mse"]).tolist()
         scored[label] = scores
     return scored
-
-
-def skill(mse: float | list[float], reference: float | list[float]) -> np.ndarray:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(np.equal(reference, 0), np.nan, 1 - np.divide(mse, reference))
