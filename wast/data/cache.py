@@ -49,17 +49,18 @@ class FrameCache:
         """The `region` (rows, columns) of some frames, as float32."""
         if self._process != os.getpid():
             self._open()  # A forked worker must not append to its parent's file.
+        rows, columns = region
         size, parts = self.piece_frames, []
         numbers = range(start // size, math.ceil(stop / size))
         with self._lock:
             if not all(self._holds(clip, number) for number in numbers):
-                return self.source.read(start, stop - start, clip=clip).frames[..., *region]
+                return self.source.read(start, stop - start, clip=clip).frames[..., rows, columns]
             for number in numbers:
                 offset, dtype, shape = self._pieces[clip, number]
                 # Mapped for this read alone, since pages that stay mapped count as memory in use.
                 piece = np.memmap(self._file, dtype, "r", offset, shape).view(np.ndarray)
                 frames = slice(max(start - number * size, 0), stop - number * size)
-                parts.append(as_values(piece[frames, :, *region]))
+                parts.append(as_values(piece[frames, :, rows, columns]))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _holds(self, clip: int, number: int) -> bool:

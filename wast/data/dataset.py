@@ -16,7 +16,8 @@ def crop_region(shape: Sequence[int], rng: np.random.Generator, side: int) -> tu
 
 
 def random_crop(frames: np.ndarray, rng: np.random.Generator, side: int) -> np.ndarray:
-    return frames[..., *crop_region(frames.shape, rng, side)]
+    rows, columns = crop_region(frames.shape, rng, side)
+    return frames[..., rows, columns]
 
 
 class Windows(ABC):

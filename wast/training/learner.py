@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -46,8 +47,9 @@ class Learner:
         if not self._parameters:
             raise InputError(f"The model {pipeline.card.model} has no weights to train.")
         settings = recipe.optimiser
+        groups: list[dict[str, Any]] = [{"params": decayed}, {"params": spared, "weight_decay": 0}]
         self.optimiser = (torch.optim.AdamW if settings.name == "adamw" else torch.optim.Adam)(
-            [{"params": decayed}, {"params": spared, "weight_decay": 0.0}],
+            groups,
             weight_decay=settings.weight_decay,
             fused=all(p.is_floating_point() for p in self._parameters),
         )

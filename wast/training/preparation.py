@@ -43,7 +43,8 @@ def open_data(recipe: Recipe, start: Card | None = None) -> Dataset:
                 f"The checkpoint to start from takes {counts[0]} frames and gives {counts[1]}; "
                 "leave out the frame counts, or train without init."
             )
-    dataset = load_dataset(data.name, *counts, **{"root": data.root} | _data_options(recipe))
+    options: dict[str, Any] = {"root": data.root, **_data_options(recipe)}
+    dataset = load_dataset(data.name, counts[0], counts[1], **options)
     for split in ("train", "validation"):
         if not len(getattr(dataset, split)):
             raise InputError(
@@ -82,16 +83,22 @@ def build_pipeline(recipe: Recipe, dataset: Dataset, start: Pipeline | None = No
     channels, height, width = dataset.frame_shape
     crop = recipe.data.crop or max(height, width)
     windows = dataset.train
+    found = measure(windows)
     card = Card(
         model=recipe.model.name or "wast",
         options=dict(recipe.model.options),
         in_shape=(windows.in_frames, channels, min(height, crop), min(width, crop)),
         out_frames=windows.out_frames,
-        preprocessing=_preprocessing(recipe.preprocessing, dataset, start and start.card),
+        preprocessing=_preprocessing(
+            recipe.preprocessing, found, dataset.picture, start.card if start else None
+        ),
         trained_on={
             "name": dataset.name,
             "picture": dataset.picture,
             "units": dataset.units,
+            "frame_shape": list(dataset.frame_shape),
+            "mean": found.mean.tolist(),
+            "std": found.std.tolist(),
             "options": _data_options(recipe),
         },
     )
@@ -160,30 +167,28 @@ def measure(windows: Windows) -> Statistics:
 
 
 def _preprocessing(
-    settings: PreprocessingSettings, dataset: Dataset, start: Card | None
+    settings: PreprocessingSettings, found: Statistics, picture: bool, start: Card | None
 ) -> Preprocessing:
     before = start.preprocessing if start else None
     normalisation: str = settings.normalisation
     base: str = settings.base
     if before and base == "auto":
         base = before.base
+    elif base == "auto":
+        # Start from the last frame unless even the mean is a better guess, as it is for small
+        # objects that move fast.
+        base = "last" if (found.persistence / found.std**2).mean() < 1 else "none"
     if normalisation == "auto":
         normalisation = before.normalisation if before else "clip" if base == "flow" else "dataset"
 
     mean: list[float] = []
     std: list[float] = []
-    if normalisation == "dataset" or base == "auto":
-        found = measure(dataset.train)
-        if base == "auto":
-            # Start from the last frame unless even the mean is a better guess, as with small
-            # objects that move fast.
-            base = "last" if (found.persistence / found.std**2).mean() < 1 else "none"
-        if normalisation == "dataset":
-            mean, std = found.mean.tolist(), found.std.tolist()
-            if before and settings.normalisation == "auto" and _alike(found, before):
-                mean, std = before.mean, before.std
+    if normalisation == "dataset":
+        mean, std = found.mean.tolist(), found.std.tolist()
+        if before and settings.normalisation == "auto" and _alike(found, before):
+            mean, std = before.mean, before.std
 
-    low, high = (0.0, 1.0) if dataset.picture and normalisation == "dataset" else (None, None)
+    low, high = (0.0, 1.0) if picture and normalisation == "dataset" else (None, None)
     return Preprocessing(
         normalisation=normalisation,
         mean=mean,

@@ -3,7 +3,7 @@
 import json
 import time
 from contextlib import ExitStack, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -263,7 +263,7 @@ def _run_name(recipe: Recipe) -> str:
 
 def _card_of(fields: dict[str, Any]) -> Card:
     preprocessing = Preprocessing(**fields["preprocessing"])
-    return Card(**fields | {"in_shape": tuple(fields["in_shape"]), "preprocessing": preprocessing})
+    return replace(Card(**fields), in_shape=tuple(fields["in_shape"]), preprocessing=preprocessing)
 
 
 def _fingerprint(dataset: Dataset) -> list[float]:
