@@ -97,10 +97,10 @@ def main(
 
 
 def _trained_on(data: str, cards: "list[Card]") -> "Card | None":
-    """The first checkpoint that was trained on data of this name."""
-    path = Path(data).absolute()
-    names = (data, path.name, path.stem)
-    return next((card for card in cards if card.trained_on.get("name") in names), None)
+    """A checkpoint that was trained on data of this name. Of several, the one with the shortest
+    windows: its test split starts latest, so that none of the others has trained on it."""
+    own = [c for c in cards if c.trained_on.get("name") in (data, Path(data).absolute().name)]
+    return min(own, key=lambda card: card.in_frames + card.out_frames, default=None)
 
 
 def _open(
@@ -111,12 +111,23 @@ def _open(
     given: dict[str, Any],
 ) -> "Dataset":
     """Read and split the data as a checkpoint's training did, wherever no flag says otherwise."""
-    from wast.data import list_datasets, load_dataset
+    from wast.data import ClipWindows, list_datasets, load_dataset
+    from wast.training.evaluation import SPLITS
 
-    own = _trained_on(data, cards)
-    # A benchmark has frame counts of its own, which suit a checkpoint from elsewhere.
-    if card := own or (cards[0] if cards and data not in list_datasets() else None):
-        in_frames, out_frames = in_frames or card.in_frames, out_frames or card.out_frames
+    own, named = _trained_on(data, cards), data in list_datasets()
     options = dict(own.trained_on.get("options", {})) if own else {}
     options |= {key: value for key, value in given.items() if value is not None}
-    return load_dataset(data, in_frames, out_frames, **options)
+    # A benchmark has frame counts of its own, which suit a checkpoint from elsewhere.
+    card = own or (cards[0] if cards and not named else None)
+    if card is None:
+        return load_dataset(data, in_frames, out_frames, **options)
+    usual = card.in_frames, card.out_frames
+    frames = in_frames or usual[0], out_frames or usual[1]
+    if named or not own or frames == usual:
+        return load_dataset(data, *frames, **options)
+    # Where a file is split depends on the frame counts. Others could move trained frames into the
+    # test, so the windows are cut anew inside the splits of the training.
+    dataset = load_dataset(data, *usual, **options)
+    recut: dict[str, Any] = {s: ClipWindows(getattr(dataset, s).spans, *frames) for s in SPLITS}
+    note = f"Those splits are cut anew into windows of {frames[0]} and {frames[1]} frames."
+    return replace(dataset, description=f"{dataset.description}\n{note}", **recut)

@@ -15,6 +15,7 @@ def value_range(clips: np.ndarray | Iterable[np.ndarray]) -> list[float]:
     """Each channel's span over one `tcyx` clip or several; 1 for a flat or missing channel."""
     low = high = np.float64("nan")
     for clip in [clips] if isinstance(clips, np.ndarray) else clips:
+        clip = np.where(np.isfinite(clip), clip, np.nan)
         low = np.fmin(low, np.fmin.reduce(clip, axis=(0, 2, 3)))
         high = np.fmax(high, np.fmax.reduce(clip, axis=(0, 2, 3)))
     return np.where(high > low, high - low, 1).tolist()

@@ -154,7 +154,7 @@ class Scorer:
         figures = {"mse": self._scale * ratio("squared"), "mae": self._scale * ratio("absolute")}
         figures["rmse"] = np.sqrt(figures["mse"])
         if scoring.openstl and scoring.variables:
-            names = np.array(scoring.variables)
+            names = np.array(list(scoring.variables))
             roots = [np.sqrt(ratio("squared", channels=names == name)) for name in np.unique(names)]
             figures["rmse"] = np.mean(roots, axis=0)
         if "ssim" in totals:

@@ -62,7 +62,10 @@ def evaluate(
         dataset = dataset.as_published()
     windows: Windows = getattr(dataset, split)
     if not len(windows):
-        raise InputError(f"The {split} split of {dataset.name} is empty; choose another split.")
+        raise InputError(
+            f"The {split} split of {dataset.name} has no window of {windows.in_frames} + "
+            f"{windows.out_frames} frames; ask for fewer, or use more data."
+        )
     scoring = _scoring(dataset, windows, Scoring(metrics, protocol, thresholds, dataset.picture))
 
     named, notes = _by_name(forecasters), list[str]()
@@ -227,8 +230,10 @@ def _run(
     seconds, done = dict.fromkeys(named, 0.0), 0
     for batch in loader:
         past, truth = batch[:, : windows.in_frames], batch[:, windows.in_frames :]
-        # Nothing forecasts a pixel that the past never shows.
-        truth = truth.where(past[:, -own_frames:].isfinite().any(1, keepdim=True), torch.nan)
+        if not batch.sum().isfinite():
+            # Nothing forecasts a pixel that the past never shows.
+            seen = past[:, -own_frames:].isfinite().any(1, keepdim=True)
+            truth = truth.where(seen & truth.isfinite(), torch.nan)
         groups = [windows.group(index) or "" for index in indices[done : done + len(batch)]]
         for name, forecaster in named.items():
             history = past[:, -max(own_frames, forecaster.in_frames) :]

@@ -108,7 +108,7 @@ def load(
         folder = root / "weather"
     series = [open_series(folder, variable, task.levels, grid) for variable in task.variables]
 
-    stored = reduce(np.intersect1d, [each.times for each in series])
+    stored = reduce(partial(np.intersect1d, assume_unique=True), [each.times for each in series])
     times = stored[(stored - np.datetime64("2017")) % (hours * _HOUR) == 0 * _HOUR]
     if len(times) < 2:
         raise InputError(f"The files in {folder} share too few times; get more from {SOURCE}.")
