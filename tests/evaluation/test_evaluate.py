@@ -89,6 +89,14 @@ def test_scenes_are_scored_apart_and_compared_by_geometric_mean():
     assert "× persistence, geometric mean" in report.table()
 
 
+def test_scenes_may_differ_in_size():
+    data = dataset_of(Span(ramp(6), group="large"), Span(ramp(5, 2)[..., :3], group="small"))
+    scores = evaluate(["persistence"], data, metrics=["mse"]).scores["persistence"]
+    assert scores.by_group == pytest.approx({"large": 14 / 3, "small": 56 / 3})
+    summed = evaluate(["persistence"], data, protocol="openstl").scores["persistence"]
+    assert summed["mse"] == pytest.approx((2 * 72 * 14 / 3 + 24 * 56 / 3) / 3)
+
+
 def test_batch_size_changes_no_score_and_no_random_number_is_drawn():
     model, data = network(), dataset_of(noise(15), latitudes=np.linspace(-70, 70, 8))
     state = torch.get_rng_state()

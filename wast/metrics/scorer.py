@@ -41,8 +41,7 @@ class Scorer:
     def __init__(self, scoring: Scoring | None = None) -> None:
         self.scoring = scoring or Scoring()
         self._totals: dict[str, np.ndarray] = {}  # Each float64 [lead, channel].
-        self._groups: dict[str, np.ndarray] = {}  # Each the squared error and the count.
-        self._frame_values = 0
+        self._groups: dict[str, np.ndarray] = {}  # Each the squared error and its divisor.
 
     @torch.no_grad()
     def update(self, forecast: Tensor, truth: Tensor, groups: Sequence[str] | None = None) -> None:
@@ -55,7 +54,6 @@ class Scorer:
         if forecast.device.type == "mps":  # It has no float64.
             forecast = forecast.cpu()
         forecast, truth = forecast.float(), truth.to(forecast.device, torch.float32)
-        self._frame_values = truth.shape[2:].numel()
         size = max(1, _CHUNK_VALUES // truth[0].numel()) if truth.is_cpu else len(truth)
         for start in range(0, len(truth), size):
             span = slice(start, start + size)
@@ -66,12 +64,11 @@ class Scorer:
             for key, total in planes.items():
                 _add(self._totals, key, total.sum(0))
             for row, group in enumerate(groups[span] if groups else ()):
-                pair = [planes["squared"][row].sum(), planes["count"][row].sum()]
+                pair = [planes["squared"][row].sum(), planes["divisor"][row].sum()]
                 _add(self._groups, group, np.array(pair))
 
     def merge(self, other: "Scorer") -> None:
         """Take in what another process has seen."""
-        self._frame_values = self._frame_values or other._frame_values
         for mine, theirs in ((self._totals, other._totals), (self._groups, other._groups)):
             for key, total in theirs.items():
                 _add(mine, key, total)
@@ -90,15 +87,10 @@ class Scorer:
                 {key: figure.tolist() for key, figure in by_lead.items()},
                 {"mse": mse.tolist(), "mae": mae.tolist(), "rmse": np.sqrt(mse).tolist()},
                 {
-                    group: float(self._scale * squared / present)
-                    for group, (squared, present) in sorted(self._groups.items())
+                    group: float(squared / divisor)
+                    for group, (squared, divisor) in sorted(self._groups.items())
                 },
             )
-
-    @property
-    def _scale(self) -> int:
-        """What turns a mean error per value into the protocol's figure."""
-        return self._frame_values if self.scoring.openstl and not self.scoring.variables else 1
 
     def _measure(self, forecast: Tensor, truth: Tensor) -> Iterator[tuple[str, Tensor]]:
         """Totals over each plane as `[batch, time, channel]`, or each frame with 1 channel."""
@@ -111,6 +103,8 @@ class Scorer:
         squared = error.square()
         count = truth.shape[-2:].numel() - missing.sum(_PLANE)
         yield "count", count
+        by_frame = scoring.openstl and not scoring.variables
+        yield "divisor", count.double() / (truth.shape[2:].numel() if by_frame else 1)
         yield "squared", squared.sum(_PLANE)
         yield "absolute", error.abs().sum(_PLANE)
 
@@ -148,10 +142,10 @@ class Scorer:
         """Divide `[..., channel]` totals into figures, pooling the channels."""
         scoring = self.scoring
 
-        def ratio(key: str, count: str = "count", channels: Any = slice(None)) -> np.ndarray:
+        def ratio(key: str, count: str = "divisor", channels: Any = slice(None)) -> np.ndarray:
             return totals[key][..., channels].sum(-1) / totals[count][..., channels].sum(-1)
 
-        figures = {"mse": self._scale * ratio("squared"), "mae": self._scale * ratio("absolute")}
+        figures = {"mse": ratio("squared"), "mae": ratio("absolute")}
         figures["rmse"] = np.sqrt(figures["mse"])
         if scoring.openstl and scoring.variables:
             names = np.array(list(scoring.variables))
@@ -172,7 +166,7 @@ class Scorer:
             if key in totals:
                 figures[key] = ratio(key, f"{key}_count")
         if "subbands" in scoring.metrics:
-            figures |= {f"mse_{band}": self._scale * ratio(f"mse_{band}") for band in SUBBANDS}
+            figures |= {f"mse_{band}": ratio(f"mse_{band}") for band in SUBBANDS}
         return figures
 
 

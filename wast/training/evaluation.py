@@ -1,8 +1,9 @@
 """Score forecasters on the same windows of a data set."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby, islice
 
 import numpy as np
 import torch
@@ -27,6 +28,7 @@ from wast.training.report import Cost, Report
 
 SPLITS = ("train", "validation", "test")
 _BATCH_VALUES = 1 << 21
+_LARGEST_BATCH = 16
 _RANGE_WINDOWS = 64
 
 
@@ -220,15 +222,8 @@ def _run(
     Forecasters fill gaps from all the past they get. So each gets the data's `own_frames`, and more
     only if it asks: the history fetched for one never changes the score of another.
     """
-    loader: DataLoader[Tensor] = DataLoader(
-        windows,  # type: ignore[arg-type]
-        batch_size or int(np.clip(_BATCH_VALUES // windows[0].size, 1, 16)),
-        sampler=indices,
-        num_workers=workers,
-        generator=torch.Generator(),  # Else it draws from the global one, and so changes training.
-    )
     seconds, done = dict.fromkeys(named, 0.0), 0
-    for batch in loader:
+    for batch in _batches(windows, indices, batch_size, workers):
         past, truth = batch[:, : windows.in_frames], batch[:, windows.in_frames :]
         if not batch.sum().isfinite():
             # Nothing forecasts a pixel that the past never shows.
@@ -245,6 +240,24 @@ def _run(
         if progress:
             progress(done, len(indices))
     return seconds
+
+
+def _batches(
+    windows: Windows, indices: Sequence[int], batch_size: int | None, workers: int
+) -> Iterator[Tensor]:
+    """Stack the windows in order. A batch also ends where the size of the frames changes."""
+    loader: DataLoader[Tensor] = DataLoader(
+        windows,  # type: ignore[arg-type]
+        batch_size=None,
+        sampler=indices,
+        num_workers=workers,
+        prefetch_factor=_LARGEST_BATCH // 2 if workers else None,
+        generator=torch.Generator(),  # Else it draws from the global one, and so changes training.
+    )
+    for shape, alike in groupby(loader, key=Tensor.size):
+        size = batch_size or int(np.clip(_BATCH_VALUES // shape.numel(), 1, _LARGEST_BATCH))
+        while batch := list(islice(alike, size)):
+            yield torch.stack(batch)
 
 
 def _gathered(scorers: dict[str, Scorer]) -> dict[str, Scorer]:
