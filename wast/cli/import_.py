@@ -29,6 +29,9 @@ def main(
         str | None, Option(help="What was subtracted from the data: a number, or one a channel.")
     ] = None,
     std: Annotated[str | None, Option(help="What the data was then divided by, likewise.")] = None,
+    openstl: Annotated[
+        str | None, Option(help="0.3 or 1.0, where the files do not show which one saved them.")
+    ] = None,
 ) -> None:
     """Turn weights trained with OpenSTL, or with the WaST authors' code, into a checkpoint."""
     if out.suffix != ".safetensors":
@@ -47,6 +50,7 @@ def main(
         out_frames=out_frames,
         mean=means,
         std=stds,
+        openstl=openstl,
     )
     try:
         out.parent.mkdir(parents=True, exist_ok=True)

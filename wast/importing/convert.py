@@ -9,13 +9,14 @@ from torch import nn
 
 from wast.errors import InputError, unknown
 from wast.forecasters import Card, Pipeline, Preprocessing
-from wast.importing import released, simvp
+from wast.importing import recurrent, released, simvp
 from wast.importing.datasets import FEEDS, Feed, dataset_of
 from wast.importing.saved import read_saved
 from wast.importing.settings import read_settings
 from wast.importing.translation import Settings, Weights
 
-_TRANSLATORS = released.TRANSLATORS | simvp.TRANSLATORS
+_TRANSLATORS = recurrent.TRANSLATORS | released.TRANSLATORS | simvp.TRANSLATORS
+_VERSIONS = ("0.3", "1.0")
 
 
 def import_weights(
@@ -27,19 +28,27 @@ def import_weights(
     out_frames: int | None = None,
     mean: Sequence[float] | None = None,
     std: Sequence[float] | None = None,
+    openstl: str | None = None,
 ) -> Pipeline:
     """Rebuild the model in an OpenSTL `.pth` or `.ckpt` file, ready for `save_checkpoint`.
 
     `config` is a config file or `model_param.json`, by default the one in the run's folder. The
-    other arguments supply, or overrule, what those files say: OpenSTL's `dataname`, the shapes, and
-    the `(x - mean) / std` by channel that took the data to the network.
+    other arguments supply, or overrule, what those files say: OpenSTL's `dataname`, the shapes, the
+    `(x - mean) / std` by channel that took the data to the network, and OpenSTL's version.
     """
     path = Path(weights).expanduser()
     state, recorded = read_saved(path)
     if dataset and dataset not in FEEDS:
         raise unknown("OpenSTL data set", dataset, FEEDS)
-    given = {"dataname": dataset, "in_shape": in_shape, "aft_seq_length": out_frames}
-    settings = _settings(path, config, [recorded, given | {"test_mean": mean, "test_std": std}])
+    if openstl not in (None, *_VERSIONS):
+        raise unknown("OpenSTL version", str(openstl), _VERSIONS)
+    given: dict[str, Any] = {
+        "dataname": dataset,
+        "in_shape": in_shape,
+        "aft_seq_length": out_frames,
+    }
+    given |= {"test_mean": mean, "test_std": std, "openstl": openstl}
+    settings = _settings(path, config, [recorded, given])
     method = str(settings["method"]).lower()
     if method not in _TRANSLATORS:
         raise unknown("importable method", method, sorted(_TRANSLATORS))
@@ -88,6 +97,13 @@ def _settings(path: Path, config: str | Path | None, later: list[dict[str, Any]]
                 " in --dataset mmnist, or give --in-shape, as in 10,1,64,64."
             )
         settings["in_shape"] = FEEDS[settings["dataname"]].in_shape
+    match settings["in_shape"]:
+        case [int(), int(), int(), int()]:
+            pass
+        case shape:
+            raise InputError(f"The input shape must be frames,channels,height,width, not {shape}.")
+    # Only the Lightning version has this setting.
+    settings.setdefault("openstl", "1.0" if "metric_for_bestckpt" in settings else "0.3")
     feed = FEEDS.get(settings.get("dataname", ""))
     settings.setdefault("aft_seq_length", feed.out_frames if feed else settings["in_shape"][0])
     return settings

@@ -62,8 +62,10 @@ def read_saved(path: Path) -> tuple[Weights, dict[str, Any]]:
     state = saved.get("state_dict", saved) if isinstance(saved, dict) else None
     if not (state and isinstance(state, dict) and all(map(torch.is_tensor, state.values()))):
         raise InputError(f"{path.name} holds no weights; give a .pth or .ckpt file from OpenSTL.")
+    settings = dict(saved.get("hyper_parameters", {}))
     # Lightning keeps the network under "model", beside any state of its losses.
     if any(name.startswith("model.") for name in state):
+        settings["openstl"] = "1.0"
         state = {name: tensor for name, tensor in state.items() if name.startswith("model.")}
     weights = {re.sub(r"^((model|module)\.)+", "", name): tensor for name, tensor in state.items()}
-    return weights, dict(saved.get("hyper_parameters", {}))
+    return weights, settings
