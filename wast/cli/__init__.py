@@ -13,6 +13,7 @@ COMMANDS = {
     "app": "app",
     "train": "train",
     "evaluate": "evaluate",
+    "recipe": "recipe",
     "predict": "predict",
     "bench": "bench",
     "import": "import_",
