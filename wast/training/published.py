@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from wast.data import list_datasets
 from wast.errors import InputError, unknown
 from wast.resources import bundled
 from wast.training.recipe import Recipe, read_recipe
@@ -18,15 +19,18 @@ _COSINE_FLOOR = 1e-6
 def published_recipe(benchmark: str, model: str = "wast") -> Recipe:
     """A model's recipe for a named data set. One without settings of its own borrows those of its
     nearest relative: the same variable at 5.625°, or the shorter horizon."""
-    from wast.data import list_datasets
-
     recipes, relatives = bundled("recipes"), _relatives(benchmark)
     files = [path for name in relatives if (path := recipes / f"{name}.toml").is_file()]
     if benchmark not in list_datasets() or not files:
         known = [name for name in list_datasets() if (recipes / f"{name}.toml").is_file()]
         raise unknown("benchmark", benchmark, known)
-    recipe = read_recipe(files[0]).overridden(data={"name": benchmark})
-    if model == "wast":
+    variants = {
+        "wast" + path.stem.removeprefix(files[0].stem).replace("_", "-"): path
+        for path in sorted(recipes.glob(f"{files[0].stem}_*.toml"))
+        if path.stem not in list_datasets()
+    }
+    recipe = read_recipe(variants.get(model, files[0])).overridden(data={"name": benchmark})
+    if model in ("wast", *variants):
         return recipe
 
     tables = (recipes / "baselines" / f"{name}.toml" for name in relatives)
@@ -34,8 +38,8 @@ def published_recipe(benchmark: str, model: str = "wast") -> Recipe:
     baselines = dict(_entries(tomllib.loads(table.read_text(encoding="utf-8")), {}))
     if model not in baselines:
         raise InputError(
-            f"No settings were published for {model!r} on {benchmark}; choose from wast, "
-            f"{', '.join(baselines)}."
+            f"No settings were published for {model!r} on {benchmark}; choose from "
+            f"{', '.join(['wast', *variants, *baselines])}."
         )
     options = baselines[model]
     optimiser = {key: options.pop(key) for key in _OPTIMISER_KEYS}
@@ -44,8 +48,8 @@ def published_recipe(benchmark: str, model: str = "wast") -> Recipe:
     return recipe.overridden(
         model={"name": model, "options": options},
         optimiser=optimiser | adam,
-        # Smaller batches were published for several GPUs at once, which accumulation stands in for.
-        training={"batch_size": batch, "accumulate": _WINDOWS_A_STEP // batch},
+        # Smaller batches were published for up to four GPUs, which accumulation stands in for.
+        training={"batch_size": batch, "accumulate": min(4, _WINDOWS_A_STEP // batch)},
     )
 
 
