@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from wast import limits
 from wast.clip import Clip
 from wast.errors import InputError
 from wast.forecasters.card import Card
@@ -60,8 +61,9 @@ class Forecaster(ABC):
     def forecast(self, past: Tensor, steps: int | None = None) -> Tensor:
         """Forecast a batch `[batch, time, channel, height, width]`, in the data's own units."""
         steps = self.out_frames if steps is None else steps
-        if steps < 1:
-            raise InputError(f"A forecast needs at least 1 step, not {steps}.")
+        limits.check_horizon(steps)
+        size = 4 * steps * past[:, :1].numel()
+        limits.check_decoded("The forecast", size, "ask for fewer steps or smaller frames")
         if reason := self._misfit(past.shape[1:]):
             raise InputError(reason)
         with torch.no_grad():
@@ -75,14 +77,15 @@ class Forecaster(ABC):
         recent = past[:, first:].float()
         if recent.isfinite().all():
             return recent
-        # Of all that lies further back, only each pixel's latest value can matter.
-        latest = torch.full_like(recent[:, 0], torch.nan)
-        for frame in past[:, :first].unbind(1):
-            latest = frame.where(frame.isfinite(), latest)
-        return fill_gaps(torch.cat([latest[:, None], recent], 1))[:, 1:]
+        # Look further back only as far as some pixel's gap reaches.
+        start, open_gaps = first, ~recent[:, 0].isfinite() & past.isfinite().any(1)
+        while start > 0 and open_gaps.any():
+            start -= 1
+            open_gaps &= ~past[:, start].isfinite()
+        return fill_gaps(past[:, start:].float())[:, first - start :]
 
     def predict(self, past: Clip | np.ndarray, steps: int | None = None) -> Clip:
-        """Forecast the `steps` frames after a clip or a `tcyx` array, at its size and in its units."""
+        """Forecast `steps` frames after a clip or a `tcyx` array, at its size and in its units."""
         clip = Clip.of(past)
         forecast = self.forecast(as_batch(clip), steps)[0].contiguous()
         if forecast.isnan().all():

@@ -42,7 +42,10 @@ class Guidance:
         """Study a finite `[batch, time, channel, height, width]`; its channels share one motion."""
         frames, channels = past.shape[1:3]
         if flows is None:
-            flows = backward_flows(past[:, -FLOWS - 1 :])
+            # A compiler cannot follow into OpenCV.
+            compiling = torch.compiler.is_compiling()
+            estimate = torch.compiler.disable(backward_flows) if compiling else backward_flows
+            flows = estimate(past[:, -FLOWS - 1 :])
         # The last frame has no flow of its own, and frames further back than any flow share one.
         gaps = torch.arange(frames - 1, -1, -1, device=past.device)
         reach = gaps.clamp(1, FLOWS)

@@ -38,12 +38,13 @@ class NeuralForecaster(Forecaster):
         self.card, self.network = pipeline.card, pipeline.network
         self.name = name or self.card.model
         self.in_frames, self.out_frames = self.card.in_frames, self.card.out_frames
-        self._tensors = list(pipeline.state_dict(keep_vars=True).values())
-        self._folded = self._version(), for_inference(pipeline)
+        self._folded = self._fingerprint(), for_inference(pipeline)
 
-    def _version(self) -> int:
-        """Torch counts the in-place changes to each tensor."""
-        return sum(tensor._version for tensor in self._tensors)
+    def _fingerprint(self) -> list[float]:
+        """Changes with the weights. Torch's own version counters miss a fused optimiser's step."""
+        tensors = [*self.network.parameters(), *self.network.buffers()]
+        floats = [tensor.detach() for tensor in tensors if tensor.is_floating_point()]
+        return torch.stack(torch._foreach_norm(floats)).tolist() if floats else []
 
     def _misfit(self, shape: Sequence[int]) -> str | None:
         if self.card.channels not in (None, shape[1]):
@@ -54,8 +55,8 @@ class NeuralForecaster(Forecaster):
         return super()._misfit(shape)
 
     def _extrapolate(self, past: Tensor, steps: int) -> Tensor:
-        if self._folded[0] != self._version():
-            self._folded = self._version(), for_inference(self.pipeline)
+        if self._folded[0] != self._fingerprint():
+            self._folded = self._fingerprint(), for_inference(self.pipeline)
         frames = past.to(self.device)
         missing = frames[:, -1:].isnan()
         while frames.shape[1] < self.in_frames + steps:

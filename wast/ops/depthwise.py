@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import conv2d, pad
 
+from wast.ops.memory import keep_freed_memory
+
 # The widest kernel for which oneDNN has a fast depthwise weight gradient.
 _STRIP = 3
 # Its shifted copies are made for about this many values at a time, so that they stay in the cache.
@@ -28,8 +30,11 @@ def strips(x: Tensor, kernel: Tensor, bias: Tensor | None, dilation: int = 1) ->
     if torch.is_autocast_enabled("cpu") and x.dtype != torch.float64:
         dtype = torch.get_autocast_dtype("cpu")
         x, kernel, bias = x.to(dtype), kernel.to(dtype), bias if bias is None else bias.to(dtype)
-    convolve = _Strips.apply if torch.is_grad_enabled() else _convolve
-    return convolve(x, kernel, bias, dilation)
+    if not (torch.is_grad_enabled() and kernel.requires_grad):
+        return _convolve(x, kernel, bias, dilation)
+    if not torch.compiler.is_compiling():
+        keep_freed_memory()
+    return _Strips.apply(x, kernel, bias, dilation)
 
 
 def banded(x: Tensor, kernel: Tensor) -> Tensor:

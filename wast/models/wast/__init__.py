@@ -64,6 +64,11 @@ def paper(
         large_kernel = [max(small_kernel, min(15, int(side / 2**n - 1) | 1)) for n in numbers]
     if blocks is None:
         blocks = [1] * (len(numbers) - 1) + [4] + [1] * (len(numbers) - 1)
+    _check_odd(
+        small_kernel=small_kernel,
+        temporal_kernel=temporal_kernel,
+        embedding_kernel=embedding_kernel,
+    )
     plan = _plan(numbers, width, large_kernel, blocks)
     last = plan[-1]
     below = Level(
@@ -115,6 +120,12 @@ def _plan(
     depth = len(numbers)
     widths, kernels = _each("width", widths, depth), _each("large_kernel", kernels, depth)
     counts = _each("blocks", blocks, 2 * depth - 1)
+    if min(widths) < 1 or min(counts) < 0:
+        raise InputError(
+            f"width must be at least 1 and blocks at least 0, not {widths} and {counts}."
+        )
+    for kernel in kernels:
+        _check_odd(large_kernel=kernel)
     # The deepest stage is split around the bottleneck.
     middle = counts[depth - 1]
     before = [*counts[: depth - 1], middle - middle // 2]
@@ -127,6 +138,12 @@ def _each(option: str, value: int | Sequence[int], count: int) -> list[int]:
     if len(values) != count:
         raise InputError(f"With these levels {option} takes one number or {count}, not {values}.")
     return values
+
+
+def _check_odd(**kernels: int) -> None:
+    for option, side in kernels.items():
+        if side < 1 or side % 2 == 0:
+            raise InputError(f"{option} must be an odd number such as 3 or 15, not {side}.")
 
 
 def _loss(variant: str, weight: float, levels: int, wavelet: str) -> HFFL | None:
