@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-SECONDS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
+_RECENT = 13  # A forecast goes on at the pace of this many last frames.
+_SECONDS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 
 def add_months(date: Any, months: int) -> Any:
@@ -23,6 +24,7 @@ def continue_times(times: np.ndarray, count: int) -> np.ndarray | None:
     """The `count` times that follow at the usual step, or None where no step shows."""
     if len(times) < 2:
         return None
+    times = times[-_RECENT:]
     if months := _month_step(times):
         return np.array(_continue_months(_dates(times), months, count), dtype=times.dtype)
     if not (step := _usual_step(times)):
@@ -52,7 +54,7 @@ def unevenness(times: np.ndarray, units: str | None = None) -> str | None:
     return (
         f"Time steps are uneven, from {_describe_gap(gaps.min(), units)} to "
         f"{_describe_gap(gaps.max(), units)}; a forecast takes them as equal and goes on in steps "
-        f"of {describe_step(times, units)}."
+        f"of {describe_step(times[-_RECENT:], units)}."
     )
 
 
@@ -127,7 +129,7 @@ def _describe_gap(gap: Any, units: str | None) -> str:
         seconds = gap.total_seconds()
     else:
         return f"{gap:.6g} {(units or '').partition(' since')[0]}".strip()
-    for unit, length in SECONDS.items():
+    for unit, length in _SECONDS.items():
         if seconds and seconds % length == 0:
             return _plural(int(seconds // length), unit)
     return f"{seconds:.6g} seconds"

@@ -77,7 +77,9 @@ def _open_zarr(path: Path, inside: PurePosixPath | None, request: Request) -> Re
     with reading(path.name, "a Zarr store"):
         from wast.io.zarr import open_zarr
 
-        return open_zarr(path, inside, request)
+        reader = open_zarr(path, inside, request)
+    reader.files = (path,)
+    return reader
 
 
 def _list_folder(folder: Path, prefix: PurePosixPath) -> Listing:

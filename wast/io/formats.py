@@ -101,6 +101,7 @@ def open_file(file: File, request: Request) -> Reader:
     module, function = format.opener.split(".")
     with reading(file.name, format.kind):
         reader = getattr(import_module(f"wast.io.{module}"), function)(file, request)
+    reader.files = (file.path,)
     if file.suffix in READ_SUFFIXES and file.suffix not in [*format.suffixes.split(), ".zip"]:
         reader.note(f"{quote(file.name)} is {format.kind} despite its name, and is read as one.")
     return reader

@@ -157,6 +157,7 @@ class JoinedReader(Reader):
     def __init__(self, name: str, runs: list[Run]) -> None:
         self._runs = runs
         self._times = [run.times for run in runs]
+        self.files = tuple(dict.fromkeys(one.file.path for run in runs for one in run.pieces))
         self._count()
         opened = [piece for run in runs for piece in run.pieces if "reader" in vars(piece)]
         firsts = [run.pieces[0].reader for run in runs]

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ class Reader(ABC):
     """A clip of no frames, with the shape and the description of all of them."""
     lengths: tuple[int, ...]
     variables: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()
     still: bool = False
     """There is one frame and no time axis."""
 

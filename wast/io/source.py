@@ -36,6 +36,11 @@ class Source:
         return self._scaled.name
 
     @property
+    def files(self) -> tuple[Path, ...]:
+        """The files that frames are read from."""
+        return self._reader.files
+
+    @property
     def lengths(self) -> tuple[int, ...]:
         """The number of frames in each clip."""
         return self._reader.lengths

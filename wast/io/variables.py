@@ -20,8 +20,8 @@ _NOT_DATA = r"(x|nav_|grid_)?(lat(itude)?|lon(g|gitude)?)s?|.*_(bnds|bounds|vert
 
 
 def beside(arrays: Arrays, array: Stored, name: str) -> Stored | None:
-    """The array called `name` in the same group as `array`, or in a group above."""
-    groups = array.name.split("/")[:-1]
+    """The array called `name` under `array`, in its group, or in a group above."""
+    groups = array.name.split("/")
     for depth in range(len(groups), -1, -1):
         found = arrays.get("/".join([*groups[:depth], name]))
         if found and not found.refusal:
