@@ -1,0 +1,1 @@
+"""The explorer: layout and callbacks. Its numbers come from `wast.analysis`."""

@@ -1,0 +1,1 @@
+"""The canvas viewer: Python describes a scene, and the scripts in static/ draw it."""

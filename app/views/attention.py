@@ -1,0 +1,179 @@
+"""The Attention tab: one block's gates and kernels, and what a forecast pixel depends on."""
+
+from collections import Counter
+
+import numpy as np
+
+from wast import analysis as an
+
+from ..study import Study
+from ..viewer import charts, scales
+from ..viewer.form import Form
+from ..viewer.scene import Diagram, Node, Panel, Scene, Section, Timeline
+from . import parts
+
+_INTRO = (
+    "Each WaST block mixes its features twice: over space in the Frequency-Mixer, then over time "
+    "in the Temporal-Mixer. Both use attention: gates that turn parts of the features up or down."
+)
+_BRANCHES = {"low": "large kernels, for broad shapes", "high": "a small kernel, for fine detail"}
+_KERNELS_SHOWN = 4
+
+
+def scene(study: Study, form: Form) -> Scene:
+    model = study.comparison.model()
+    if model.card is None:
+        return parts.unavailable(study, _INTRO, parts.no_blocks(study))
+    if not an.has_internals(model):
+        sections = [*parts.unavailable(study, "", parts.no_blocks(study)).sections]
+        sections.append(_dependence(study, form))
+        return Scene(_INTRO, study.timeline(last=0), sections, follows_pixel=True)
+
+    internals = study.internals()
+    block = form.settings.get("block", "")
+    block = block if block in internals.blocks else next(iter(internals.blocks))
+    info = internals.blocks[block]
+    feature = parts.choose_feature(form, info.features, "All (mean)")
+    frequency = _frequency(study, block, feature, form)
+    gates = internals.temporal_attention(block).T
+    temporal = Section(
+        "Temporal attention",
+        "One gate for each feature and time slot; brighter ones pass more. Below full resolution "
+        "a slot is a wavelet coefficient: what is steady, or what changes, over a pair of frames.",
+        [charts.heatmap(parts.block_name(block), gates, info.temporal_slots, "feature")],
+    )
+    sections = [_network(study, block), frequency, temporal, *_kernels(study, block, feature)]
+    sections.append(_dependence(study, form))
+    timeline = Timeline(1 - len(info.slots), 0, info.slots)
+    return Scene(_INTRO, timeline, sections, follows_pixel=True)
+
+
+def _network(study: Study, chosen: str) -> Section:
+    blocks = study.internals().blocks
+    sizes = {info.level: info.size for info in blocks.values()}
+    levels = sorted(sizes)
+    split, merge = "Wavelet transform: half the size", "Inverse transform: twice the size"
+    nodes = [Node("Past", 0, "The input frames")]
+    counts: Counter[int] = Counter()
+    level = 0
+    for name, info in blocks.items():
+        row = levels.index(info.level)
+        if info.level != level:
+            down = info.level > level
+            nodes.append(Node("DWT" if down else "IDWT", row, split if down else merge))
+        level = info.level
+        counts[level] += 1
+        nodes.append(Node(f"{level}.{counts[level]}", row, parts.block_name(name), name))
+    if level:
+        nodes.append(Node("IDWT", 0, merge))
+    nodes.append(Node("Forecast", 0, "The output frames"))
+    lanes = [f"Level {level}\n{sizes[level][1]} × {sizes[level][0]}" for level in levels]
+    help = (
+        "Click a block to look inside it. Each wavelet transform (DWT) halves the frame, and its "
+        "inverse (IDWT) restores the size." + study.channel_note
+    )
+    return Section("The network", help, [Diagram("Blocks", "block", chosen, nodes, lanes)])
+
+
+def _frequency(study: Study, block: str, feature: int | None, form: Form) -> Section:
+    internals = study.internals()
+    slots = internals.blocks[block].slots
+    gates = {branch: internals.frequency_attention(block, branch, feature) for branch in _BRANCHES}
+    backdrop = study.backdrop()
+    panels = []
+    for branch, gate in gates.items():
+        # A row or column of gates stretches over the panel, as it does over the features.
+        maps = {
+            "horizontal": (gate.horizontal[:, None, :, None], "by row"),
+            "vertical": (gate.vertical[:, None, None, :], "by column"),
+            "product": (gate.product[:, None], "over the frame"),
+        }
+        single = scales.sequential([gate.horizontal, gate.vertical], label=f"{branch}, gates")
+        product = scales.sequential([gate.product], label=f"{branch}, product")
+        panels += [
+            Panel(
+                f"{branch.capitalize()}, {name}",
+                frames,
+                product if name == "product" else single,
+                start=1 - len(slots),
+                labels=slots,
+                note=note,
+                backdrop=backdrop if name == "product" else None,
+            )
+            for name, (frames, note) in maps.items()
+        ]
+    help = (
+        f"The low branch has {_BRANCHES['low']}, and the high branch {_BRANCHES['high']}. Each "
+        "gates whole rows and whole columns; brighter places pass more."
+    )
+    return Section("Frequency attention", help, panels, form.take(), size="medium", group=3)
+
+
+def _kernels(study: Study, block: str, feature: int | None) -> list[Section]:
+    kernels = an.kernels(study.comparison.model(), block)
+    count = len(kernels["low"].weights)
+    first = max(min(feature or 0, count - _KERNELS_SHOWN), 0)
+    shown = range(first, min(first + _KERNELS_SHOWN, count))
+    weights = {f"{b.capitalize()} {i}": k.weights[i] for b, k in kernels.items() for i in shown}
+    gains = {f"{b.capitalize()} {i}": k.response[i] for b, k in kernels.items() for i in shown}
+
+    def section(title: str, help: str, maps: dict, scale: scales.Scale, space: str) -> Section:
+        panels = [
+            Panel(name, values[None, None], scale, labels=[""], space=space)
+            for name, values in maps.items()
+        ]
+        return Section(title, help, panels, size="small")
+
+    sizes = ["{} × {}".format(*kernels[branch].weights.shape[1:]) for branch in _BRANCHES]
+    return [
+        section(
+            "Learned kernels",
+            f"The filters of features {shown[0]} to {shown[-1]} of {count}: {sizes[0]} in the low "
+            f"branch, {sizes[1]} in the high one. Weight off centre moves things; choose a feature "
+            "above for others.",
+            weights,
+            scales.diverging(weights.values()),
+            "kernel",
+        ),
+        section(
+            "Frequency response",
+            "What those kernels let through, with broad shapes at the centre and the finest "
+            "detail at the edges.",
+            gains,
+            scales.magnitude(gains.values(), label="gain"),
+            "spectrum",
+        ),
+    ]
+
+
+def _dependence(study: Study, form: Form) -> Section:
+    comparison, model = study.comparison, study.comparison.model()
+    steps = min(comparison.steps, model.out_frames)
+    lead = form.integer("lead", "Forecast frame", (1, steps), 1)
+    pixel = (lead - 1, study.one_channel, *study.pixel)
+    found = study.once(pixel, lambda: an.dependence(model, comparison.history, pixel))
+    gradient = found.map[:, [study.one_channel]]
+    scale = scales.diverging([gradient], label="gradient")
+    forecast = study.shown(comparison.forecast().frames)[[lead - 1]]
+    data_scale = parts.data_scale(study, comparison)
+    target = Panel("Forecast", forecast, data_scale, lead, note="click a pixel", pickable=True)
+    inputs = [
+        Panel(
+            f"Input {parts.time_name(time)}",
+            np.ascontiguousarray(frame[None]),
+            scale,
+            labels=[""],
+            note=f"{share:.0%} of the total",
+            pickable=True,
+        )
+        for time, frame, share in zip(
+            range(1 - len(gradient), 1), gradient, found.by_frame, strict=True
+        )
+    ]
+    help = (
+        "How the ringed forecast pixel would move if each input pixel rose a little: up where "
+        "red, down where blue. Zoom in to see the detail."
+    )
+    if model.card and model.card.preprocessing.base == "flow":
+        help += " The optical flow is held fixed."
+    return Section("What a pixel depends on", help, [target, *inputs], form.take(), size="medium")
