@@ -91,6 +91,17 @@ def test_labels_give_the_period_latitudes_and_units(tmp_path):
     assert (data.period, data.units, data.latitudes.tolist()) == (4, "K", [60, 50, 40, 30, 20])
 
 
+def test_no_window_spans_a_gap_in_time(tmp_path):
+    hours = np.delete(np.arange(104), [20, 21, 50, 85])
+    save_field(tmp_path / "a.nc", hours)
+    data = load_dataset(tmp_path / "a.nc", 2, 2)
+    assert data.period == 24
+    for windows in (data.train, data.validation, data.test.with_history(14)):
+        assert {step for w in windows for step in np.diff(hours[numbers(w)])} == {1}
+    assert len(data.train) == 76 - 3 * 3
+    assert "span a gap" in data.description
+
+
 @pytest.mark.parametrize("room", [0, 3000, 2**30])
 @pytest.mark.parametrize("dtype", ["uint8", "float32"])
 def test_cached_windows_and_crops_equal_the_file(tmp_path, monkeypatch, room, dtype):

@@ -1,5 +1,6 @@
 """A user's own file or folder as a data set."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from wast.clip import Clip
 from wast.data.cache import CachedFrames, CachedWindows, FrameCache
 from wast.data.dataset import Dataset
-from wast.data.splitting import longest_window, split
+from wast.data.splitting import Part, between_gaps, longest_window, split
 from wast.data.windows import Span
 from wast.errors import InputError
 from wast.io import open_source
@@ -35,15 +36,27 @@ def open_dataset(
     in_frames, out_frames = _frame_counts(in_frames, out_frames, longest_window(source.lengths))
     parts = split(source.lengths, in_frames, out_frames)
     cache = FrameCache(source)
-    train, validation, test = (
-        CachedWindows(
-            [Span(CachedFrames(cache, part.clip), part.start, part.stop) for part in chosen],
-            in_frames,
-            out_frames,
-        )
-        for chosen in (parts.train, parts.validation, parts.test)
-    )
-    head = source.read(0, 2, clip=parts.train[0].clip)
+
+    def windows(chosen: Iterable[Part]) -> CachedWindows:
+        spans = [
+            Span(CachedFrames(cache, part.clip), part.start, part.stop, earliest=part.earliest)
+            for part in chosen
+        ]
+        return CachedWindows(spans, in_frames, out_frames)
+
+    splits = parts.train, parts.validation, parts.test
+    gaps = [_gaps(source.times(clip)) for clip in range(len(source.lengths))]
+    whole = [windows(chosen) for chosen in splits]
+    cut = [
+        windows(piece for part in chosen for piece in between_gaps(part, gaps[part.clip]))
+        for chosen in splits
+    ]
+    # Where gaps are the rule, as with satellite passes, they are part of what is to be learnt.
+    regular = all(cut) and 2 * len(cut[0]) >= len(whole[0])
+    train, validation, test = cut if regular else whole
+    lost = sum(map(len, whole)) - sum(map(len, cut)) if regular else 0
+    note = f" Left out: {lost} that span a gap in time." if lost else ""
+    meaning = source.meaning
     return Dataset(
         name=path.absolute().name,
         train=train,
@@ -51,13 +64,13 @@ def open_dataset(
         test=test,
         frame_shape=source.frame_shape,
         picture=source.picture,
-        units=head.units,
-        period=period or _period(head),
-        latitudes=_latitudes(head),
-        channels=head.channels,
+        units=meaning.units,
+        period=period or _period(source.times()),
+        latitudes=_latitudes(meaning),
+        channels=meaning.channels,
         description=(
             f"{source.describe()}\n{parts.description}\nWindows of {in_frames} past and "
-            f"{out_frames} future frames: {len(train)}, {len(validation)} and {len(test)}."
+            f"{out_frames} future frames: {len(train)}, {len(validation)} and {len(test)}.{note}"
         ),
     )
 
@@ -70,11 +83,24 @@ def _frame_counts(in_frames: int | None, out_frames: int | None, most: int) -> t
     return in_frames, out_frames or max(min(_USUAL_FRAMES, most - in_frames), 1)
 
 
-def _period(clip: Clip) -> int | None:
+def _days_between(times: np.ndarray | None) -> np.ndarray:
+    """The steps of a time axis in days; none unless it holds dates or durations."""
+    if times is None or times.dtype.kind not in "MmO":
+        return np.empty(0)
+    return np.diff(times).astype("timedelta64[us]") / _DAY
+
+
+def _gaps(times: np.ndarray | None) -> list[int]:
+    """The frames before which at least one is missing."""
+    days = _days_between(times)
+    return (np.flatnonzero(days > 1.5 * np.median(days)) + 1).tolist() if len(days) else []
+
+
+def _period(times: np.ndarray | None) -> int | None:
     """The frames in a day, or in a year of monthly frames."""
-    if clip.times is None or clip.times.dtype.kind not in "MO":
+    if not len(steps := _days_between(times)):
         return None
-    days = np.timedelta64(clip.times[1] - clip.times[0], "ms") / _DAY
+    days = float(np.median(steps))
     if 28 <= days <= 31:
         return 12
     # At under a minute a frame, a day of history is too much to hold for a baseline.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from wast.errors import InputError
 
@@ -15,6 +16,8 @@ class Part:
     clip: int
     start: int
     stop: int
+    earliest: int = 0
+    """The frame since which the clip has run without a gap."""
 
     def __len__(self) -> int:
         return self.stop - self.start
@@ -64,6 +67,17 @@ def split(lengths: Sequence[int], in_frames: int, out_frames: int) -> Split:
         sizes = [f"{sum(map(len, parts))} frames" for parts in (train, validation, test)]
     words = "Split by time: {} to train, {} to validate and {} to test.".format(*sizes)
     return Split(train, validation, test, words + note)
+
+
+def between_gaps(part: Part, gaps: Sequence[int]) -> list[Part]:
+    """Cut a part at each of the frames, in rising order, that come after a gap in time."""
+    earlier = [gap for gap in gaps if gap <= part.start]
+    edges = [part.start, *(gap for gap in gaps if part.start < gap < part.stop), part.stop]
+    earliest = [max(earlier, default=0), *edges[1:-1]]
+    return [
+        Part(part.clip, *bounds, first)
+        for bounds, first in zip(pairwise(edges), earliest, strict=True)
+    ]
 
 
 def longest_window(lengths: Sequence[int]) -> int:

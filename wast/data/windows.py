@@ -45,6 +45,8 @@ class Span:
     stop: int | None = None
     group: str | None = None
     """The scene that it belongs to; see `Windows.group`."""
+    earliest: int = 0
+    """The first frame that a longer history may reach back to."""
 
     def __len__(self) -> int:
         return len(range(len(self.frames))[self.start : self.stop])
@@ -73,7 +75,7 @@ class ClipWindows(Windows):
         for span in self.spans:
             last = span.start + len(span) - in_frames - out_frames
             starts = range(span.start - history, last - history + 1, stride)
-            self._starts.append(starts[len(range(starts.start, 0, stride)) :])
+            self._starts.append(starts[len(range(starts.start, span.earliest, stride)) :])
         self._offsets = np.cumsum([0, *map(len, self._starts)])
 
     def __len__(self) -> int:

@@ -10,11 +10,15 @@ from torch import Tensor, nn
 from wast.errors import InputError
 from wast.forecasters import Pipeline
 from wast.models import Progress
+from wast.ops.memory import keep_freed_memory
+from wast.training.muon import Muon
 from wast.training.processes import Processes
 from wast.training.recipe import Recipe
 from wast.training.schedule import scheduled
 
 Weights = Mapping[str, Tensor]
+
+_OPTIMISERS = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam, "muon": Muon}
 
 
 class _Objective(nn.Module):
@@ -34,10 +38,11 @@ class Learner:
 
     def __init__(self, pipeline: Pipeline, recipe: Recipe, processes: Processes) -> None:
         self.recipe, self.processes, self.device = recipe, processes, processes.device
+        keep_freed_memory()
         self.precision = choose_precision(recipe.training.precision, self.device)
         self.objective = processes.wrap(_Objective(pipeline.to(self.device).train()))
         if recipe.training.compile:
-            self.objective.compile()
+            self.objective.compile(dynamic=False)
         self.weights: Weights = pipeline.network.state_dict()
         self.average = copied(self.weights) if recipe.training.average else {}
         self._averaged = [name for name, t in self.average.items() if t.is_floating_point()]
@@ -48,7 +53,7 @@ class Learner:
             raise InputError(f"The model {pipeline.card.model} has no weights to train.")
         settings = recipe.optimiser
         groups: list[dict[str, Any]] = [{"params": decayed}, {"params": spared, "weight_decay": 0}]
-        self.optimiser = (torch.optim.AdamW if settings.name == "adamw" else torch.optim.Adam)(
+        self.optimiser = _OPTIMISERS[settings.name](
             groups,
             weight_decay=settings.weight_decay,
             fused=all(p.is_floating_point() for p in self._parameters),

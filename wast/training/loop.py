@@ -53,6 +53,7 @@ class Tally:
     validation_seconds: float = 0.0
     compile_seconds: float = 0.0
     validated_at: float = 0.0
+    validated_step: int = 0
     validation_windows: int | None = None
     first_loss: float | None = None
     starting_score: float | None = None
@@ -110,6 +111,15 @@ class Loop:
         self.seconds = 60 * (settings.minutes or DEFAULT_MINUTES)
         self._pace: float | None = None
 
+        # Validation takes whole frames, and so costs more a window than training on crops does.
+        crop = recipe.data.crop or math.inf
+        seen = math.prod(min(crop / side, 1) for side in dataset.frame_shape[1:])
+        self._validated_a_step = _VALIDATED_PER_TRAINED * self.windows_a_step * seen
+        self._fewest_windows = min(max(int(32 * seen), 3), len(dataset.validation))
+        self._validation_share = recipe.validation.every or 0.1
+        affordable = math.ceil(self._fewest_windows / self._validated_a_step)
+        self._steps_between_validations = 1 if recipe.validation.every else affordable
+
     @property
     def fraction(self) -> float:
         return self._fraction_after(0)
@@ -158,7 +168,7 @@ class Loop:
         tally.seconds += spent
         tally.validation_seconds += spent
         tally.cpu_seconds += time.process_time() - cpu_began
-        tally.validated_at = tally.seconds
+        tally.validated_at, tally.validated_step = tally.seconds, tally.step
         return replace(report, validation=min(scores), best=improved)
 
     def consider(self, weights: Weights, step: int) -> float:
@@ -289,7 +299,7 @@ class Loop:
         return max(math.ceil(min(wanted, (self.seconds - self.tally.seconds) / self._pace)), 1)
 
     def _validation_interval(self, steps: int) -> int:
-        return max(round(self.recipe.validation.every * steps), 1)
+        return max(round(self._validation_share * steps), self._steps_between_validations)
 
     def _validation_due(self) -> bool:
         tally = self.tally
@@ -297,17 +307,16 @@ class Loop:
             return True
         if self.steps:
             return tally.step % self._validation_interval(self.steps) == 0
-        interval = self.recipe.validation.every * self.seconds
+        if tally.step - tally.validated_step < self._steps_between_validations:
+            return False
+        interval = self._validation_share * self.seconds
         return tally.validated_at + interval <= tally.seconds <= self.seconds - interval / 2
 
     def _affordable_windows(self) -> int:
         """How many windows to validate on, judged by how many were trained on before the first."""
         wanted = self.recipe.validation.windows
         if wanted is None:
-            crop = self.recipe.data.crop or math.inf
-            share = math.prod(min(crop / side, 1) for side in self.dataset.frame_shape[1:])
-            trained = self.tally.step * self.windows_a_step
-            wanted = max(int(max(_VALIDATED_PER_TRAINED * trained, 32) * share), 3)
+            wanted = max(int(self.tally.step * self._validated_a_step), self._fewest_windows)
         return min(wanted or len(self.dataset.validation), len(self.dataset.validation))
 
     def _reseed(self, step: int) -> None:

@@ -189,7 +189,8 @@ def _preprocessing(
             mean, std = before.mean, before.std
 
     low, high = (0.0, 1.0) if picture and normalisation == "dataset" else (None, None)
-    return Preprocessing(
+    return replace(
+        before or Preprocessing(),
         normalisation=normalisation,
         mean=mean,
         std=std,

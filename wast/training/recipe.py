@@ -63,7 +63,7 @@ class PreprocessingSettings(Table):
 
 
 class OptimiserSettings(Table):
-    name: Literal["adamw", "adam"] = "adamw"
+    name: Literal["adamw", "adam", "muon"] = "adamw"
     learning_rate: Positive = 2e-3
     weight_decay: Amount = 0.01
     betas: Annotated[list[Share], Field(min_length=2, max_length=2)] = [0.9, 0.999]
@@ -99,8 +99,9 @@ class TrainingSettings(Table):
 
 
 class ValidationSettings(Table):
-    every: Annotated[float, Field(gt=0, le=1)] = 0.1
-    """The share of the budget between two validations."""
+    every: Annotated[float, Field(gt=0, le=1)] | None = None
+    """The share of the budget between two validations. Unset, a tenth, or more in a run so short
+    that validating would take much of it."""
     windows: Natural | None = None
     """At most this many evenly spaced windows; 0 for all. Unset, a number that suits the budget."""
     test_windows: Natural | None = None

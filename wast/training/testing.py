@@ -1,6 +1,6 @@
 """The end of a run: score the saved model on the test split, beside the simple baselines."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +40,7 @@ def final_scores(checkpoint: Path, loop: Loop, console: Console) -> FinalScores:
         count = int(np.clip(_TEST_VALUES // dataset.test[0].size, 4, 512))
     with console.status("Testing"):
         report = evaluate({"model": model}, dataset, max_windows=count or None, baselines=True)
-    console.print(report.table())
+    console.print(replace(report, description="").table())
     full = report.to_dict()
     figures = {
         name: {key: value for key, value in scores.items() if not isinstance(value, dict | list)}
