@@ -80,16 +80,18 @@ class Report:
             f"{self.dataset}: {self.windows:,}{sample} {self.split} windows, "
             f"{self.out_frames} frames ahead, {self.protocol} protocol{label}"
         )
+        networks = any(cost.parameters is not None for cost in self.costs.values())
+        blank = () if networks else ("parameters", "multiply_adds")
         rows = {
             name: {k: v for k, v in scores.overall.items() if not k.startswith("mse_")}
             | (asdict(self.costs[name]) if self.costs else {})
             for name, scores in self.scores.items()
         }
-        parts = [title, _grid("", {name: _headed(row) for name, row in rows.items()})]
+        parts = [title, _grid("", {name: _headed(row, blank) for name, row in rows.items()})]
         if details:
             parts[0] = f"{title}\n{self.description}".strip()
             parts += self._breakdowns()
-            legend = self._conventions().items()
+            legend = [item for item in self._conventions().items() if item[0] not in blank]
             parts.append("\n".join(f"{_heading(key)}: {text}" for key, text in legend))
         return "\n\n".join(parts + self.notes)
 
@@ -133,8 +135,8 @@ def _heading(key: str) -> str:
     return plain.get(key) or key.replace("_", " ").upper()
 
 
-def _headed(row: Mapping[str, Any]) -> dict[str, Any]:
-    return {_heading(key): figure for key, figure in row.items()}
+def _headed(row: Mapping[str, Any], hidden: Sequence[str]) -> dict[str, Any]:
+    return {_heading(key): figure for key, figure in row.items() if key not in hidden}
 
 
 def _cell(figure: float | None) -> str:

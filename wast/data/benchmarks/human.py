@@ -37,7 +37,7 @@ class ListedWindows(Windows):
         import cv2
 
         prefix, first = self.entries[index]
-        numbers = first + _STEP * np.arange(self.in_frames + self.out_frames)
+        numbers = range(first, first + _STEP * (self.in_frames + self.out_frames), _STEP)
         pictures = (read_picture(_file(self.folder, prefix, number)) for number in numbers)
         frames = [cv2.resize(p, (_SIZE, _SIZE), interpolation=cv2.INTER_CUBIC) for p in pictures]
         return as_values(np.stack([frame.transpose(2, 0, 1) for frame in frames]))

@@ -73,7 +73,9 @@ class SpreadWindows(Windows):
 
     def __getitem__(self, index: int) -> np.ndarray:
         span, start = self._covering.locate(index)
-        return self._covering.spans[span].frames[start + self._offsets]  # type: ignore[index]
+        frames = self._covering.spans[span].frames
+        assert isinstance(frames, WeatherFrames)
+        return frames[start + self._offsets]
 
 
 def _spans(clips: list[WeatherFrames], first: int, last: int, end: np.datetime64) -> list[Span]:
