@@ -75,8 +75,8 @@ def idwt(
             if name.endswith("L")
         }
     x = bands[""]
-    if size is not None:
-        for dim, length in zip(dims, size, strict=True):
+    for dim, length in zip(dims, size, strict=True) if size else ():
+        if torch.compiler.is_exporting() or length != x.shape[dim]:
             x = x.narrow(dim, 0, length)
     return x
 
