@@ -11,7 +11,7 @@ _SMALLEST_SIDE = 16
 
 
 def backward_flows(frames: Tensor) -> Tensor:
-    """Where each pixel of the last frame was in each earlier one, by OpenCV's DIS at full resolution.
+    """Where each pixel of the last frame was in each earlier one, by DIS at full resolution.
 
     From finite `[batch, time, channel, height, width]`, with channels on one scale, to
     `[batch, time - 1, 2, height, width]`: offsets in pixels, rightwards and then downwards.

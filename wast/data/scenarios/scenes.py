@@ -194,7 +194,7 @@ def _dataset(
         SceneWindows(root, validation, *frames, balanced=True),
         SceneWindows(root, test, *frames),
         frame_shape=(1, _SIDE, _SIDE),
-        description=f"Whole scenes: videos in grey at a longer side of {_SIDE}, radar pooled {_POOLING}×.",
+        description=f"Whole scenes: grey videos {_SIDE} pixels long, radar pooled {_POOLING}×.",
     )
 
 

@@ -1,0 +1,1 @@
+"""The benchmark: networks against stock layers, and features through each interface."""
