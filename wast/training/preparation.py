@@ -94,6 +94,7 @@ def build_pipeline(recipe: Recipe, dataset: Dataset, start: Pipeline | None = No
         ),
         trained_on={
             "name": dataset.name,
+            "dataset": dataset.name,
             "picture": dataset.picture,
             "units": dataset.units,
             "frame_shape": list(dataset.frame_shape),
