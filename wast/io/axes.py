@@ -90,7 +90,7 @@ def unlabelled_axes(name: str, shape: Sequence[int], among_others: bool = False)
         choices = possible_axes(shape)
         raise AmbiguousInputError(
             f"{name} has shape {tuple(shape)}, where {channels} would be very many channels; set "
-            f"axes to one of {listed(choices)} (n is clips, t time, c channels, y rows, x columns).",
+            f"axes to one of {listed(choices)} (n clips, t time, c channels, y rows, x columns).",
             "axes",
             choices,
         )

@@ -196,17 +196,17 @@ class JoinedReader(Reader):
             piece, offset = run.pieces[at], int(starts[at])
             self._check(piece, run)
             window = piece.clip, max(start - offset, 0), min(stop - offset, piece.length)
-            own = piece.reader.frame_shape[1:]
-            try:
-                if own == self.frame_shape[1:]:
-                    yield from _named_errors(piece, piece.reader.blocks(*window, size))
-                else:
-                    blocks = piece.reader.blocks(*window, _covering(own, size))
-                    for block in _named_errors(piece, blocks):
-                        yield _centre(resize(block, _covering(own, size)), size)
-            except LengthChangedError:
-                self._count()
-                raise
+            channels, height, width = piece.reader.frame_shape
+            alike = (height, width) == self.frame_shape[1:]
+            scaled = size if alike else _covering((height, width), size)
+            with reading(piece.file.name):
+                try:
+                    for block in piece.reader.blocks(*window, scaled):
+                        block = block if alike else _centre(resize(block, scaled), size)
+                        yield block if channels == self.frame_shape[0] else block.repeat(3, axis=1)
+                except LengthChangedError:
+                    self._count()
+                    raise
 
     def _count(self) -> None:
         self._starts = [np.cumsum([0, *(one.length for one in run.pieces)]) for run in self._runs]
@@ -242,11 +242,6 @@ class JoinedReader(Reader):
         else:
             return
         raise InputError(f"{name} {difference}; keep only the files of one sequence together.")
-
-
-def _named_errors(piece: Piece, blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-    with reading(piece.file.name):
-        yield from blocks
 
 
 def _covering(own: Size, size: Size) -> Size:

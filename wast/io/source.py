@@ -1,7 +1,8 @@
 """Opening a sequence, and reading windows of it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -98,6 +99,23 @@ class Source:
         times = None if times is None else times[first:stop].copy()
         return replace(self.meaning, frames=frames, times=times, name=self.clip_name(clip))
 
+    def blocks(
+        self, start: int = 0, count: int | None = None, clip: int = 0
+    ) -> Iterator[np.ndarray]:
+        """Decode a window of any length in one pass and in little memory.
+
+        Yields `[time, channel, height, width]` a few frames at a time: uint8 in 0..255 for 8-bit
+        pictures, and float32 otherwise. A damaged video yields fewer frames than `lengths` said.
+        """
+        clip = self._clip_index(clip)
+        first, stop = self._window(start, count, self.lengths[clip])
+        with reading(self.name):
+            while first < min(stop, self.lengths[clip]):
+                with suppress(LengthChangedError):
+                    for block in self._blocks(clip, first, min(stop, self.lengths[clip])):
+                        first += len(block)
+                        yield block
+
     def describe(self) -> str:
         """Say in plain text what is known without decoding; `Clip.describe` adds the values."""
         shortest, longest = min(self.lengths), max(self.lengths)
@@ -135,19 +153,26 @@ class Source:
         )
         frames = np.empty((stop - start, channels, height, width), np.float32)
         done = 0
-        for stored in self._reader.blocks(clip, start, stop, self._size):
-            block = resize(stored, self._size)
+        for block in self._blocks(clip, start, stop):
             target = frames[done : done + len(block)]
-            with np.errstate(over="ignore"):
-                target[...] = block
+            target[...] = block
             if block.dtype == np.uint8:
                 target /= 255
-            elif block.dtype.kind == "f":
-                target[np.isinf(target)] = np.nan
             done += len(block)
-        if done != len(frames):
-            raise EOFError
         return frames
+
+    def _blocks(self, clip: int, start: int, stop: int) -> Iterator[np.ndarray]:
+        for stored in self._reader.blocks(clip, start, stop, self._size):
+            start += len(stored)
+            with np.errstate(over="ignore"):
+                block = (
+                    stored if stored.dtype == np.uint8 else stored.astype(np.float32, copy=False)
+                )
+            if stored.dtype.kind == "f" and (infinite := np.isinf(block)).any():
+                block = np.where(infinite, np.float32(np.nan), block)
+            yield resize(block, self._size)
+        if start != stop:
+            raise EOFError
 
 
 def open_source(
