@@ -51,3 +51,8 @@ def test_a_preferred_model_leads_unless_it_does_not_fit(clip, models):
     best = analysis.assess(clip, models, prefer="sea")[0]
     assert (best.name, best.other_data) == ("sea", False)
     assert analysis.assess(clip, models, prefer="grey")[0].name == "air"
+
+
+def test_a_run_on_this_very_file_suits_it_at_any_working_resolution(clip, models):
+    small = replace(clip, frames=clip.frames[..., ::2, ::2], name="sea")
+    assert analysis.assess(small, models)[0].name == "sea"

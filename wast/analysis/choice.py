@@ -40,6 +40,7 @@ def assess(
         models = {name: read_card(find_checkpoint(name)) for name in list_checkpoints()}
     cards = {name: m if isinstance(m, Card) else m.card for name, m in models.items()}
     preferred = cards.get(prefer or "")
+    own = {clip.name, preferred.trained_on.get("name") if preferred else None} - {None, ""}
     ranked = []
     for name, card in cards.items():
         model = models[name]
@@ -48,7 +49,7 @@ def assess(
             kind = "classical"
         elif card.trained_on.get("general"):
             kind = "general"
-        elif name == prefer or _same_data(card, preferred) or _resembles(card, clip):
+        elif name == prefer or card.trained_on.get("name") in own or _resembles(card, clip):
             kind = "such"
         else:
             kind = "other"
@@ -79,16 +80,11 @@ def _misfit(name: str, card: Card, clip: Clip) -> str | None:
     return None
 
 
-def _same_data(card: Card, other: Card | None) -> bool:
-    name = card.trained_on.get("name")
-    return bool(name and other and name == other.trained_on.get("name"))
-
-
 def _resembles(card: Card, clip: Clip) -> bool:
     """Whether the clip has the grid, units and range of values of the training data. All must
     agree: a general model does well anywhere, and a specialist on the wrong data does not."""
     known, scale = card.trained_on, card.preprocessing
-    if tuple(card.in_shape[1:]) != clip.frames.shape[1:]:
+    if tuple(known.get("frame_shape", card.in_shape[1:])) != clip.frames.shape[1:]:
         return False
     if known.get("picture", clip.picture) != clip.picture:
         return False
