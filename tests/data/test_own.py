@@ -102,11 +102,11 @@ def test_no_window_spans_a_gap_in_time(tmp_path):
     assert "span a gap" in data.description
 
 
-@pytest.mark.parametrize("room", [0, 3000, 2**30])
+@pytest.mark.parametrize("room", [0, 6000, 2**30])
 @pytest.mark.parametrize("dtype", ["uint8", "float32"])
 def test_cached_windows_and_crops_equal_the_file(tmp_path, monkeypatch, room, dtype):
     monkeypatch.setattr("wast.data.cache._LARGEST_FILE", room)
-    monkeypatch.setattr("wast.data.cache._PIECE_VALUES", 3 * 3 * 7 * 9)
+    monkeypatch.setattr("wast.data.cache._RUN_FRAMES", 3)
     array = np.random.default_rng(0).uniform(0, 255, (50, 3, 7, 9)).astype(dtype)
     np.save(tmp_path / "a.npy", array)
     frames = wast.read_clip(tmp_path / "a.npy").frames
