@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, conv3d
 
-from wast.ops import depthwise
+from wast.ops import depthwise, packing
 
 PATHS = ("tuned", "stock", "banded", "fft")
 """The last two are `tuned` with another form of depthwise convolution, for comparing on a GPU."""
@@ -61,6 +61,10 @@ class Conv2d(nn.Conv2d):
             output = getattr(depthwise, path)(input, self.weight)
             return output if self.bias is None else output + self.bias[:, None, None]
         if input.device.type == "cpu" and _HAS_ONEDNN:
+            # Only the general path trims a kernel that is larger than the frame.
+            fits = all(k // 2 < n for k, n in zip(self.kernel_size, input.shape[2:], strict=True))
+            if fits and packing.applies(self, input):
+                return packing.convolve(self, laid_out(input), lambda: (self.weight, self.bias))
             if is_depthwise:
                 return depthwise.strips(input, self.weight, self.bias, self.dilation[0])
             if self.kernel_size == (1, 1) and input.numel() > _SMALLEST_FOR_ONEDNN:
@@ -99,11 +103,17 @@ class VideoConv(nn.Conv3d):
         frames = input.shape[4]
         if frames > _FEW_FRAMES:
             return conv3d(input, self.weight.movedim(2, 4), self.bias, padding="same")
-        time = torch.arange(frames, device=input.device)
+        planes = laid_out(input.movedim(4, 1).flatten(1, 2))
+        if packing.applies(self, planes):
+            output = packing.convolve(self, planes, lambda: self._over_frames(frames))
+        else:
+            output = conv2d(planes, *self._over_frames(frames), padding="same")
+        return output.unflatten(1, (frames, -1)).movedim(1, 4)
+
+    def _over_frames(self, frames: int) -> tuple[Tensor, Tensor]:
+        """The kernel and bias of the same convolution as a 2D one of time × channel."""
+        assert self.bias is not None
+        time = torch.arange(frames, device=self.weight.device)
         tap = time - time[:, None] + 1
         band = self.weight[:, :, tap.clamp(0, 2)] * ((tap >= 0) & (tap <= 2))[..., None, None]
-        kernel = band.permute(2, 0, 3, 1, 4, 5).flatten(2, 3).flatten(0, 1)
-        assert self.bias is not None
-        planes = laid_out(input.movedim(4, 1).flatten(1, 2))
-        output = conv2d(planes, kernel, self.bias.repeat(frames), padding="same")
-        return output.unflatten(1, (frames, -1)).movedim(1, 4)
+        return band.permute(2, 0, 3, 1, 4, 5).flatten(2, 3).flatten(0, 1), self.bias.repeat(frames)

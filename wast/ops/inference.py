@@ -6,6 +6,9 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from wast.ops import packing
+from wast.ops.memory import keep_freed_memory
+
 _CONVOLUTIONS = (nn.Conv2d, nn.Conv3d)
 _NORMS = (nn.BatchNorm2d, nn.BatchNorm3d)
 
@@ -16,6 +19,7 @@ def for_inference(network: nn.Module) -> nn.Module:
     A batch norm that follows a convolution in an `nn.Sequential` is folded into it. A module with
     more to fold defines `fold()`, which is called on the copy after that.
     """
+    keep_freed_memory(256)
     network = deepcopy(network).eval()
     with torch.no_grad():
         for module in list(network.modules()):
@@ -26,6 +30,8 @@ def for_inference(network: nn.Module) -> nn.Module:
             if callable(fold := getattr(module, "fold", None)) and not isinstance(fold, nn.Module):
                 fold()
     for module in network.modules():
+        if isinstance(module, _CONVOLUTIONS):
+            packing.freeze(module)
         if isinstance(module, nn.Conv2d):
             module.weight.data = module.weight.data.contiguous(memory_format=torch.channels_last)
     network.zero_grad()
@@ -45,6 +51,14 @@ def scale_output(conv: nn.Conv2d | nn.Conv3d, scale: Tensor, shift: Tensor | flo
     bias = 0 if conv.bias is None else conv.bias
     conv.weight = nn.Parameter(conv.weight * scale.view(-1, *[1] * (conv.weight.ndim - 1)))
     conv.bias = nn.Parameter(bias * scale + shift)
+
+
+def scale_input(conv: nn.Module, scale: Tensor, shift: Tensor) -> None:
+    """Change a 1×1 `conv` so that it takes each input channel times `scale` plus `shift`."""
+    assert isinstance(conv, nn.Conv2d)
+    bias = 0 if conv.bias is None else conv.bias
+    conv.bias = nn.Parameter(bias + conv.weight.flatten(1) @ shift)
+    conv.weight = nn.Parameter(conv.weight * scale[:, None, None])
 
 
 def _fold_norms(layers: nn.Module) -> None:

@@ -12,7 +12,7 @@ from torch.nn.functional import hardswish, pad
 
 from wast.models.layers import DropPath
 from wast.ops.conv import Conv2d, laid_out
-from wast.ops.inference import norm_as_affine
+from wast.ops.inference import norm_as_affine, scale_input
 from wast.probes import probe, probing
 
 
@@ -54,8 +54,8 @@ class Block(nn.Module):
         # Dropping the scale drops the branch, without another pass over the frames.
         scale = self.drop_path(scale[:, None, None].expand(x.shape[0], -1, 1, 1)).to(x.dtype)
         if probing():
-            return x + probe(f"{self.name}.{mixer}", scale * update)
-        return x + scale * update
+            return x + probe(f"{self.name}.{mixer}", update * scale)
+        return _scaled(update, scale).add_(x)
 
     def kernels(self) -> dict[str, Tensor]:
         """Each channel's effective `low` and `high` frequency filter, `[channel, side, side]`."""
@@ -81,7 +81,7 @@ class FrequencyMixer(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.norm(x)
-        return self.low(self.tall(x) + self.wide(x)) + self.high(self.small(x))
+        return self.low(self.tall(x) + self.wide(x)).add_(self.high(self.small(x)))
 
 
 class FrequencyAttention(nn.Module):
@@ -100,10 +100,11 @@ class FrequencyAttention(nn.Module):
         pixels = x.movedim(1, -1)
         hidden = self.shared(torch.cat([pixels.sum(2) / width, pixels.sum(1) / height], 1))
         hidden = hardswish(self.norm(hidden.flatten(0, 1))).view_as(hidden)
-        rows = self.horizontal(hidden[:, :height, None]).sigmoid()
-        columns = self.vertical(hidden[:, None, height:]).sigmoid()
+        rows = self.horizontal(hidden[:, :height, None].contiguous()).sigmoid()
+        columns = self.vertical(hidden[:, None, height:].contiguous()).sigmoid()
         for name, gate in ("horizontal", rows), ("vertical", columns):
-            x = x * _probe_gate(f"{self.name}.{name}", laid_out(gate.movedim(-1, 1)), self.slots)
+            gate = _probe_gate(f"{self.name}.{name}", laid_out(gate.movedim(-1, 1)), self.slots)
+            x = _scaled(x, gate)
         return x
 
 
@@ -119,7 +120,7 @@ class TemporalMixer(nn.Module):
         def norm(size: int) -> nn.Module:
             return nn.BatchNorm2d(size) if released else nn.Identity()
 
-        self.norm = nn.BatchNorm2d(channels)
+        self.norm: nn.Module = nn.BatchNorm2d(channels)
         self.expand = nn.Sequential(
             Conv2d(channels, hidden, 1, bias=not released), norm(hidden), nn.ReLU(inplace=True)
         )
@@ -137,6 +138,12 @@ class TemporalMixer(nn.Module):
             return self.project(self.attention(self.local(self.expand(x))))
         return self.project(self.local(self.expand(self.attention(x))))
 
+    def fold(self) -> None:
+        """With no gate between them, the first norm is part of the expansion."""
+        if self.released and isinstance(self.norm, nn.BatchNorm2d):
+            scale_input(self.expand[0], *norm_as_affine(self.norm))
+            self.norm = nn.Identity()
+
 
 class TemporalAttention(nn.Module):
     """Squeeze and excitation: gate each channel of each time slot by the averages of them all."""
@@ -150,7 +157,12 @@ class TemporalAttention(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         averages = x.movedim(1, -1).sum((1, 2)) / (x.shape[2] * x.shape[3])
         gate = self.excite(self.squeeze(averages).relu()).sigmoid()
-        return x * _probe_gate(self.name, gate, self.slots)[..., None, None]
+        return _scaled(x, _probe_gate(self.name, gate, self.slots)[..., None, None])
+
+
+def _scaled(x: Tensor, factor: Tensor) -> Tensor:
+    """`x * factor` for an `x` that nothing else uses: in place, unless a gradient needs it."""
+    return x * factor if torch.is_grad_enabled() else x.mul_(factor)
 
 
 def _depthwise(channels: int, rows: int, columns: int, bias: bool) -> Conv2d:

@@ -17,7 +17,7 @@ from wast.ops.conv import Conv2d, VideoConv, current_path, laid_out
 from wast.probes import probing
 
 # Clips go through in groups of about this many feature values, which then stay in the CPU's cache.
-_GROUP_VALUES = 400_000
+_GROUP_VALUES = 700_000
 
 
 @dataclass(frozen=True)
