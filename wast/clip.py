@@ -56,6 +56,8 @@ class Clip:
     """The file's description of each variable that was read, by name."""
     notes: tuple[str, ...] = ()
     """What the reader assumed or noticed, a sentence each."""
+    earlier_times: np.ndarray | None = None
+    """The times before a window of something longer, since a short one shows no usual step."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "frames", np.asarray(self.frames, dtype=np.float32))
@@ -120,17 +122,30 @@ class Clip:
     def __getitem__(self, span: slice) -> Self:
         if not isinstance(span, slice):
             raise TypeError("A clip takes a slice, as in clip[:12]; one frame is clip.frames[i].")
-        times = None if self.times is None else self.times[span]
+        times = earlier = None
+        if self.times is not None:
+            times = self.times[span]
+            start, _, step = span.indices(len(self))
+            earlier = self._times_until(start) if step == 1 else None
         fps = self.fps and self.fps / abs(span.step or 1)
-        return replace(self, frames=self.frames[span], times=times, fps=fps)
+        return replace(self, frames=self.frames[span], times=times, earlier_times=earlier, fps=fps)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.frames, dtype=dtype, copy=copy)
 
     def continued(self, frames: np.ndarray) -> Self:
         """Wrap the `frames` that follow this clip: the same meaning, with time carried on."""
-        times = None if self.times is None else timeline.continue_times(self.times, len(frames))
-        return replace(self, frames=frames, times=times, notes=())
+        past = self._times_until(len(self))
+        times = None if past is None else timeline.continue_times(past, len(frames))
+        return replace(self, frames=frames, times=times, earlier_times=past, notes=())
+
+    def _times_until(self, stop: int) -> np.ndarray | None:
+        if self.times is None:
+            return None
+        earlier = self.earlier_times
+        if earlier is None or earlier.dtype != self.times.dtype:
+            return self.times[:stop]
+        return np.concatenate([earlier[-timeline.RECENT :], self.times[:stop]])
 
     @property
     def south_up(self) -> bool:

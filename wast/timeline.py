@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-_RECENT = 13  # A forecast goes on at the pace of this many last frames.
+RECENT = 13  # A forecast goes on at the pace of this many last frames.
 _SECONDS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 
@@ -24,7 +24,7 @@ def continue_times(times: np.ndarray, count: int) -> np.ndarray | None:
     """The `count` times that follow at the usual step, or None where no step shows."""
     if len(times) < 2:
         return None
-    times = times[-_RECENT:]
+    times = times[-RECENT:]
     if months := _month_step(times):
         return np.array(_continue_months(_dates(times), months, count), dtype=times.dtype)
     if not (step := _usual_step(times)):
@@ -54,7 +54,7 @@ def unevenness(times: np.ndarray, units: str | None = None) -> str | None:
     return (
         f"Time steps are uneven, from {_describe_gap(gaps.min(), units)} to "
         f"{_describe_gap(gaps.max(), units)}; a forecast takes them as equal and goes on in steps "
-        f"of {describe_step(times[-_RECENT:], units)}."
+        f"of {describe_step(times[-RECENT:], units)}."
     )
 
 

@@ -1,7 +1,6 @@
 """`wast predict`: forecast the frames that follow a file, and save them."""
 
 import sys
-from dataclasses import replace
 from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -47,7 +46,6 @@ def main(
     device: Device = None,
 ) -> None:
     """Forecast the frames that follow a sequence, and save them."""
-    from wast import timeline
     from wast.io import open_source, write_clip
     from wast.io.writing import destination
 
@@ -61,11 +59,11 @@ def main(
     if clip is None and len(source.lengths) > 1:
         print("Using the first clip; --clip picks another.", file=sys.stderr)
     clip = clip or 0
-    source.clip_name(clip)
+    source.clip_name(clip)  # Refuses a clip that is not there.
     if now is not None and not 0 < now <= source.lengths[clip]:
         raise InputError(f"--now must be from 1 to {source.lengths[clip]}, but is {now}.")
     notes = source.meaning.notes
-    source.read(-1 if now is None else now - 1, 1, clip)
+    source.read(-1 if now is None else now - 1, 1, clip)  # Refuses a file that is cut off.
 
     from wast.forecasters import load
 
@@ -77,10 +75,7 @@ def main(
     for note in past.notes:
         if note not in notes:
             print(note, file=sys.stderr)
-    forecast = forecaster.predict(past, steps)
-    if (times := source.times(clip)) is not None:  # One frame alone shows no step.
-        forecast = replace(forecast, times=timeline.continue_times(times[:now], steps))
-    saved = write_clip(forecast, out)
+    saved = write_clip(forecaster.predict(past, steps), out)
     print(f"Saved {steps} frame{'' if steps == 1 else 's'} from {forecaster.name} to {saved}")
 
 

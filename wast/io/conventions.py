@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -32,6 +33,15 @@ def is_picture(array: Stored) -> bool:
     return array.dtype == np.uint8 and not any(
         key in array.attributes for key in (*_FILLS, "scale_factor", "add_offset", "units")
     )
+
+
+def with_unwritten(array: Stored) -> Stored:
+    """Mark as missing the value that NetCDF leaves in integers that were never written."""
+    unwritten = {"int16": -32767, "int32": -2147483647}.get(array.dtype.name)
+    # Packing often uses the whole range, so there the same number is a real value.
+    if unwritten is None or {"_FillValue", "scale_factor"} & set(array.attributes):
+        return array
+    return replace(array, attributes={"nodata": unwritten, **array.attributes})
 
 
 def description(array: Stored) -> dict[str, Any]:

@@ -2,17 +2,16 @@
 
 import os
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-
-from natsort import natsorted, ns
 
 from wast import limits
 from wast.errors import InputError
 from wast.io.files import File, quote, reading
 from wast.io.formats import FORMATS, identify, open_file
 from wast.io.joining import JoinedReader, arrange
+from wast.io.names import series
 from wast.io.reader import Reader, Request
 
 _ZARR_MARKERS = {".zgroup", ".zarray", "zarr.json"}
@@ -115,41 +114,21 @@ def _open_listing(name: str, listing: Listing, request: Request) -> Reader:
             f"{quote(name)} holds no frames{example}; it should hold pictures, videos, or "
             "NumPy, NetCDF, HDF5 or TIFF files."
         )
-    kind = max(sorted(counts), key=counts.__getitem__)
-    paths = [path for path in visible if kinds[path] == kind]
-    folders = defaultdict(list)
-    for path in natsorted(paths, key=_sort_text, alg=ns.IGNORECASE):
-        folders[path.parent].append(path)
-    used = {folder: _without_strays(inside) for folder, inside in folders.items()}
-    if len(used) > 1 and max(map(len, used.values())) > 2 and kind.startswith("images"):
+    kind = max(counts, key=lambda one: (counts[one], one != _KINDS[".png"], one))
+    used = series([path for path in visible if kinds[path] == kind], kind == _KINDS[".mp4"])
+    if kind == _KINDS[".png"] and max(map(len, used.values())) > 2:
         # A lone preview beside folders of frames.
-        used = {folder: inside for folder, inside in used.items() if len(inside) > 1}
+        used = {label: inside for label, inside in used.items() if len(inside) > 1}
     kept = {path for inside in used.values() for path in inside}
     if len(kept) == 1:
         reader = open_file(visible[next(iter(kept))], request)
     else:
-        groups = {
-            folder.as_posix() if folder.parts else name: [visible[path] for path in inside]
-            for folder, inside in used.items()
-        }
+        groups = {label or name: [visible[one] for one in inside] for label, inside in used.items()}
         reader = JoinedReader(name, arrange(groups, replace(request, among_others=True)))
     if left_out := [path for path in visible if kinds[path] and path not in kept]:
         more = f" and {len(left_out) - 1} more" if len(left_out) > 1 else ""
         reader.note(f"Left out as unlike the other files: {quote(left_out[0])}{more}.")
     return reader
-
-
-def _sort_text(path: PurePosixPath) -> tuple[str, ...]:
-    """Sort by stem, and read `t0.25` and `t0.5` as decimals by padding their fractions."""
-    stem = re.sub(r"(?<![\d.])(\d+\.)(\d{1,8})$", lambda n: n[1] + n[2].ljust(8, "0"), path.stem)
-    return (*path.parent.parts, stem, path.suffix)
-
-
-def _without_strays(paths: list[PurePosixPath]) -> list[PurePosixPath]:
-    """Where nearly all files are numbered, leave out the few such as `legend.png`."""
-    numbered = [path for path in paths if re.search(r"\d", path.stem)]
-    videos = _KINDS.get(paths[0].suffix.lower(), "").startswith("video")
-    return numbered if len(numbered) >= 0.75 * len(paths) and not videos else paths
 
 
 def _kind_by_content(file: File) -> str | None:

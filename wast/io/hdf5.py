@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from math import prod
 from typing import Any
@@ -14,6 +13,7 @@ from wast import limits
 from wast.errors import InputError
 from wast.io import radar
 from wast.io.arrays import ArrayReader
+from wast.io.conventions import with_unwritten
 from wast.io.files import File, quote
 from wast.io.reader import Reader, Request
 from wast.io.stored import Index, Stored, plain
@@ -70,17 +70,7 @@ def contents(file: File, root: h5py.File) -> list[Stored]:
         load = partial(_load, file, path)
         dimensions = _dimensions(root, node, attributes, names)
         arrays.append(Stored(name, node.shape, node.dtype, load, dimensions, attributes))
-    return [_with_unwritten(array, root) for array in arrays]
-
-
-def _with_unwritten(array: Stored, root: h5py.File) -> Stored:
-    """Mark as missing the value that NetCDF leaves in integers that were never written."""
-    unwritten = {"int16": -32767, "int32": -2147483647}.get(array.dtype.name)
-    if unwritten is None or "_FillValue" in array.attributes or "_NCProperties" not in root.attrs:
-        return array
-    # Packing often uses the whole range, so there the same number is a real value.
-    packed = "scale_factor" in array.attributes
-    return array if packed else replace(array, attributes={**array.attributes, "nodata": unwritten})
+    return list(map(with_unwritten, arrays)) if "_NCProperties" in root.attrs else arrays
 
 
 def _load(file: File, path: bytes, index: Index) -> np.ndarray:

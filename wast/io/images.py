@@ -94,9 +94,12 @@ class ImageReader(Reader):
         with _opened(self._file) as image:
             if self.still and size != self.frame_shape[1:]:
                 image.draft(None, (2 * max(size),) * 2)  # JPEG can skip detail that is not wanted.
-            for frame in range(start, stop):
+            for frame in range(stop):
                 image.seek(self._first + frame)
                 limits.check_frame(quote(self._file.name), 1, image.height, image.width)
+                if frame < start:
+                    image.load()  # Pillow composites an APNG wrongly when it skips frames itself.
+                    continue
                 values = np.asarray(self._flattened(image))
                 yield np.atleast_3d(values).transpose(2, 0, 1)[None]
                 delays.add(image.info.get("duration") or 0)

@@ -1,28 +1,25 @@
 """Putting files in order of time, and reading them as one or several clips."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
+from wast.clip import Clip
 from wast.errors import InputError
+from wast.io.axes import AmbiguousInputError, listed
 from wast.io.files import File, LengthChangedError, quote, reading
 from wast.io.formats import open_file
+from wast.io.names import stamp_in
 from wast.io.reader import Reader, Request, Size
 from wast.io.scaling import resize
+from wast.io.variables import UnknownVariableError
 
 _OPENED_AT_ONCE = 300
 """In a folder with more files than this, a sample stands for the rest until they are read."""
-_STAMP = re.compile(
-    r"(?<!\d)((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d)"
-    r"(?:(?:[-_T. ]| at )?(\d\d)(?:[-_:.h]?(\d\d)(?:[-_:.m]?(\d\d))?)?)?(?!\d)"
-)
 
 
 @dataclass
@@ -38,6 +35,10 @@ class Piece:
     @cached_property
     def reader(self) -> Reader:
         return open_file(self.file, self.request)
+
+    @property
+    def opened(self) -> bool:
+        return "reader" in vars(self)
 
     @property
     def length(self) -> int:
@@ -62,34 +63,51 @@ def arrange(folders: dict[str, list[File]], request: Request) -> list[Run]:
 
     Clips whose times follow on from each other, such as a file a month, are joined.
     """
-    runs = []
+    runs: list[Run] = []
+    lacking: list[UnknownVariableError] = []
     for folder, files in folders.items():
-        pieces = _pieces(files, request)
+        pieces = _pieces(files, request, lacking)
         if 2 * sum(piece.length == 1 for piece in pieces) > len(pieces):
             runs.append(Run(folder, _in_order(pieces)))
         else:
             runs += [Run(piece.reader.clip_name(piece.clip), [piece]) for piece in pieces]
+    if not runs:
+        raise lacking[0]
+    # Archives of weather keep a file for each variable.
+    meanings = [one.reader.meaning for run in runs for one in run.pieces if one.opened]
+    if len(names := sorted({one.variable for one in meanings if one.variable and one.units})) > 1:
+        raise AmbiguousInputError(
+            "The files hold several variables; set variable to one of "
+            f"{listed([quote(name) for name in names])}.",
+            "variable",
+            names,
+        )
     if len(runs) > 1 and all(len(run.pieces) == run.pieces[0].length == 1 for run in runs):
         return [Run(runs[0].name, _in_order([run.pieces[0] for run in runs]))]
     return _joined(runs)
 
 
-def _pieces(files: list[File], request: Request) -> list[Piece]:
+def _pieces(
+    files: list[File], request: Request, lacking: list[UnknownVariableError]
+) -> list[Piece]:
+    """The clips of the files. The errors of files without the variable are added to `lacking`."""
+
+    def usable(piece: Piece) -> bool:
+        try:
+            piece.times = piece.reader.times(0)
+        except UnknownVariableError as error:
+            lacking.append(error)
+        return piece.opened
+
     pieces = [Piece(file, request) for file in files]
-    named = [_stamp_in(file.name) for file in files]
-    if len(files) > _OPENED_AT_ONCE:
-        sample = [*range(0, len(files), len(files) // 16), len(files) - 1]
-        own = [pieces[at].reader.times(0) for at in sample]
-        agree = all(
-            times is None or (times.dtype.kind == "M" and np.array_equal(times, named[at]))
-            for times, at in zip(own, sample, strict=True)
-        )
-        if agree and all(pieces[at].reader.lengths == (1,) for at in sample):
-            for piece, stamp in zip(pieces, named, strict=True):
-                piece.assumed_still, piece.times = True, stamp
+    if len(pieces) > _OPENED_AT_ONCE:
+        sample = [*pieces[:: len(pieces) // 16], pieces[-1]]
+        if all(usable(piece) and _as_its_name_says(piece) for piece in sample):
+            for piece in pieces:
+                piece.assumed_still, piece.times = True, stamp_in(piece.file.name)
             return pieces
-    for piece in pieces:
-        piece.times = piece.reader.times(0)
+    pieces = list(filter(usable, pieces))
+    named = [stamp_in(piece.file.name) for piece in pieces]
     if all(piece.reader.lengths == (1,) for piece in pieces):
         if not _distinct([piece.times for piece in pieces]) and _distinct(named):
             for piece, stamp in zip(pieces, named, strict=True):
@@ -103,13 +121,13 @@ def _pieces(files: list[File], request: Request) -> list[Piece]:
     return clips
 
 
-def _stamp_in(name: str) -> np.ndarray | None:
-    """The date and time in a file's name, if they are written year first."""
-    if found := _STAMP.search(name):
-        year, month, day, hour, minute, second = (int(part or 0) for part in found.groups())
-        with suppress(ValueError):
-            return np.array([datetime(year, month, day, hour, minute, second)], "datetime64[s]")
-    return None
+def _as_its_name_says(piece: Piece) -> bool:
+    """Whether a file is one frame, with no time or the one in its name."""
+    stamp = stamp_in(piece.file.name)
+    return piece.reader.lengths == (1,) and (
+        piece.times is None
+        or (stamp is not None and piece.times.dtype.kind == "M" and piece.times[0] == stamp[0])
+    )
 
 
 def _distinct(times: list[np.ndarray | None]) -> bool:
@@ -159,7 +177,7 @@ class JoinedReader(Reader):
         self._times = [run.times for run in runs]
         self.files = tuple(dict.fromkeys(one.file.path for run in runs for one in run.pieces))
         self._count()
-        opened = [piece for run in runs for piece in run.pieces if "reader" in vars(piece)]
+        opened = [piece for run in runs for piece in run.pieces if piece.opened]
         firsts = [run.pieces[0].reader for run in runs]
         size = Counter(first.frame_shape[1:] for first in firsts).most_common(1)[0][0]
         self._model = next(first for first in firsts if first.frame_shape[1:] == size)
@@ -179,7 +197,7 @@ class JoinedReader(Reader):
         )
         for run in runs:
             for piece in run.pieces:
-                if "reader" in vars(piece):
+                if piece.opened:
                     self._check(piece, run)
         if any(first.frame_shape[1:] != size for first in firsts):
             self.note(f"Clips differ in size, and are cropped and scaled to {size[0]} × {size[1]}.")
@@ -227,21 +245,18 @@ class JoinedReader(Reader):
             difference = f"has {shape[0]} channels where the others have {self.frame_shape[0]}"
         elif own.picture != common.picture:
             difference = f"differs in bit depth from {quote(self._model.meaning.name)}"
-        elif own.units != common.units or (
-            own.attributes and own.units and own.variable != common.variable
-        ):
-            difference = f"holds another variable or other units than {other}"
-        elif (
-            not all(
-                one is None or two is None or np.allclose(one.values, two.values, equal_nan=True)
-                for one, two in ((own.y, like.meaning.y), (own.x, like.meaning.x))
-            )
-            and len(self._runs) == 1
-        ):
+        elif own.units != common.units:
+            difference = f"has other units than {other}"
+        elif len(self._runs) == 1 and not _same_grid(own, like.meaning):
             difference = f"lies on another grid than {other}"
         else:
             return
         raise InputError(f"{name} {difference}; keep only the files of one sequence together.")
+
+
+def _same_grid(first: Clip, second: Clip) -> bool:
+    pairs = [(one, two) for one, two in ((first.y, second.y), (first.x, second.x)) if one and two]
+    return all(np.allclose(one.values, two.values, equal_nan=True) for one, two in pairs)
 
 
 def _covering(own: Size, size: Size) -> Size:

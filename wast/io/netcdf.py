@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from wast.io.arrays import ArrayReader
+from wast.io.conventions import with_unwritten
 from wast.io.files import File
 from wast.io.reader import Reader, Request
 from wast.io.stored import Index, Stored, plain
@@ -34,7 +35,7 @@ def open_classic(file: File, request: Request) -> Reader:
     # The C library would read zeros past the end of a file.
     if sum(prod(array.shape) * array.dtype.itemsize for array in arrays) > file.size():
         raise EOFError
-    return ArrayReader(file.name, arrays, request, attributes)
+    return ArrayReader(file.name, list(map(with_unwritten, arrays)), request, attributes)
 
 
 @contextmanager

@@ -95,9 +95,11 @@ class Source:
                     break
                 except LengthChangedError:  # At most once for each video.
                     continue
-        times = self.times(clip)
-        times = None if times is None else times[first:stop].copy()
-        return replace(self.meaning, frames=frames, times=times, name=self.clip_name(clip))
+        window = replace(self.meaning, frames=frames, name=self.clip_name(clip))
+        if (times := self.times(clip)) is None:
+            return window
+        earlier = times[max(0, first - timeline.RECENT) : first]
+        return replace(window, times=times[first:stop].copy(), earlier_times=earlier)
 
     def blocks(
         self, start: int = 0, count: int | None = None, clip: int = 0

@@ -19,6 +19,10 @@ _POINTERS = ("bounds", "climatology", "coordinates", "grid_mapping", "ancillary_
 _NOT_DATA = r"(x|nav_|grid_)?(lat(itude)?|lon(g|gitude)?)s?|.*_(bnds|bounds|vertices)"
 
 
+class UnknownVariableError(AmbiguousInputError):
+    """The variable that was asked for is not in this file, though it may be in one beside it."""
+
+
 def beside(arrays: Arrays, array: Stored, name: str) -> Stored | None:
     """The array called `name` under `array`, in its group, or in a group above."""
     groups = array.name.split("/")
@@ -87,7 +91,6 @@ def candidates(arrays: Arrays) -> list[str]:
 def choose(file_name: str, arrays: Arrays, variable: str | None) -> tuple[list[Stored], Arrays]:
     """The arrays that `variable` asks for, and all arrays with any chosen level applied."""
     file, choices = quote(file_name), candidates(arrays)
-    refusal = next((array.refusal for array in arrays.values() if array.refusal), None)
     if variable is None or list(arrays) == [""]:
         if len(choices) > 1:
             raise AmbiguousInputError(
@@ -96,9 +99,8 @@ def choose(file_name: str, arrays: Arrays, variable: str | None) -> tuple[list[S
                 "variable",
                 choices,
             )
-        if refusal and (not choices or len(arrays[choices[0]].shape) < 3):
-            raise InputError(f"{file} {refusal}.")
-        if not choices:
+        refused = any(array.refusal for array in arrays.values())
+        if not choices or (refused and len(arrays[choices[0]].shape) < 3):
             raise _no_frames(file, arrays)
         return [arrays[choices[0]]], arrays
     names, selections = variable, ""
@@ -130,7 +132,7 @@ def _named(file: str, arrays: Arrays, name: str, choices: list[str]) -> Stored:
         return array
     if not choices:
         raise _no_frames(file, arrays)
-    raise AmbiguousInputError(
+    raise UnknownVariableError(
         f"{file} has no frames called {quote(name)}; set variable to one of "
         f"{listed([quote(one) for one in choices])}.",
         "variable",
@@ -162,6 +164,8 @@ def _select(arrays: Arrays, chosen: list[Stored], selection: str) -> tuple[list[
 
 
 def _no_frames(file: str, arrays: Arrays) -> InputError:
+    if refusal := next((array.refusal for array in arrays.values() if array.refusal), None):
+        return InputError(f"{file} {refusal}.")
     if any(array.dtype.kind == "c" for array in arrays.values()):
         return InputError(f"{file} holds complex numbers; save their magnitude or real part.")
     held = [

@@ -40,6 +40,7 @@ class VideoReader(Reader):
         with self._opened() as (container, stream):
             decoder = stream.codec_context
             limits.check_frame(quote(file.name), 3, decoder.height, decoder.width)
+            self._frame_bytes = decoder.height * decoder.width * 3 // 2
             rows = (_list(packet, decoder.name) for packet in _packets(container, stream))
             most = limits.current().frames
             self._packets = np.fromiter(islice(rows, most + 1), _PACKET)
@@ -229,6 +230,7 @@ class VideoReader(Reader):
         return first
 
     def _recount(self, first: int, stop: int, warm_up: int = 0) -> None:
+        limits.check_unpacked(quote(self._file.name), (stop - warm_up) * self._frame_bytes)
         numbers = np.fromiter((frame.pts for frame in self._decode(warm_up, stop)), np.int64)
         self._packets["frames"][first:stop] = np.bincount(numbers, minlength=stop)[first:stop]
         self._counted |= (first, stop) == (0, len(self._packets))

@@ -77,7 +77,7 @@ def _codecs(metadata: Any, within: bool = False) -> Iterator[str]:
     """The name of every codec, however deeply it is nested."""
     if isinstance(metadata, list):
         for item in metadata:
-            yield from [item] if within and isinstance(item, str) else _codecs(item, within)
+            yield from _codecs({"name": item} if isinstance(item, str) else item, within)
     elif isinstance(metadata, dict):
         for key, value in metadata.items():
             if within and key in ("id", "name"):
