@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from wast.clip import Clip
+from wast.io import read_clip
 
 from .downloads import listed
 from .generated import moving_digits, subband_patterns
@@ -18,6 +19,14 @@ def _taxi_flows(path: Path) -> Clip:
     times = np.datetime64("2016-03-13", "ns") + np.timedelta64(30, "m") * np.arange(len(frames))
     channels = ("arrivals", "departures")
     return Clip(frames, variable="flow", units="trips", channels=channels, times=times)
+
+
+def _radar_coverage(*paths: Path) -> Clip:
+    """Pooled 4×, as the radar checkpoint was trained, and cut to the quarter that radars cover."""
+    rain = read_clip(paths, max_side=192).to_xarray()
+    for axis in rain.dims[1:]:
+        rain = rain.dropna(axis, how="all")
+    return Clip.from_xarray(rain)
 
 
 _CATALOGUE = (
@@ -95,9 +104,9 @@ _CATALOGUE = (
         checkpoint="wast-radar",
         now=16,
         steps=6,
-        max_side=192,
         downloads=listed("radar/knmi_20100826/"),
         megabytes=2.2,
+        make=_radar_coverage,
     ),
     Sample(
         "taxi",
@@ -130,7 +139,7 @@ _CATALOGUE = (
         "A person signs the word for book: quick hands and a still room.",
         "Intel, sample-videos, CC BY 4.0",
         checkpoint="wast-human",
-        now=30,
+        now=97,
         steps=4,
         max_side=192,
         downloads=listed("general/sign_language"),

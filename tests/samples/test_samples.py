@@ -70,7 +70,7 @@ def test_wast_data_is_searched_first(key, shared, monkeypatch):
     assert sum(map(len, contents)) / 1e6 == pytest.approx(sample.megabytes, abs=0.1)
     clip = check_start(sample)
     if key == "radar":  # Millimetres in five minutes, and not the file's code for no data.
-        assert np.isnan(clip.frames).mean() > 0.5
+        assert 0.1 < np.isnan(clip.frames).mean() < 0.3
         assert 0.1 < np.nanmax(clip.frames) < 10
 
 
