@@ -51,7 +51,9 @@ def hffl_breakdown(
     """Each model's error through the loss, with `hffl_settings` for whatever is not given.
     Empty without a truth."""
     given = {"alpha": alpha, "tau": tau, "levels": levels, "wavelet": wavelet, "variant": variant}
-    loss = HFFL(**hffl_settings(comparison) | {k: v for k, v in given.items() if v is not None})
+    settings = hffl_settings(comparison)
+    settings.update({name: value for name, value in given.items() if value is not None})
+    loss = HFFL(**settings)
     deepest = max_levels(comparison.history)
     if not (1 <= loss.levels <= deepest and loss.alpha >= 0 and loss.tau >= 0):
         raise InputError(f"HFFL needs alpha and tau of 0 or more, and here 1 to {deepest} levels.")

@@ -34,7 +34,7 @@ def decompose(
         raise InputError(f"These frames allow 1 to {max_levels(clip)} levels, not {levels}.")
     # In float32, rounding a field near 300 K would pass for fine detail.
     approximation = torch.from_numpy(Clip.of(clip).frames.astype(np.float64))
-    named = {}
+    named: dict[str, np.ndarray] = {}
     for level in range(1, levels + 1):
         bands = dwt(approximation, wavelet, dims=(0, 2, 3))
         approximation = bands["LLL"]
