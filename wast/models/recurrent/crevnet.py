@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from wast.losses import mse
-from wast.models.recurrent.parts import check_sizes, fold, remember, unfold
+from wast.models.recurrent.parts import check_lists, check_sizes, fold, remember, unfold
 from wast.models.recurrent.rollout import Recurrent, State
 from wast.models.registry import Shape, register_model
 
@@ -82,7 +82,8 @@ class CrevNet(Recurrent):
         layers: int = 8,
         quirks: bool = False,
     ) -> None:
-        check_sizes(blocks=blocks, layers=layers)
+        check_lists(blocks=blocks)
+        check_sizes(layers=layers)
         super().__init__(out_frames, 2 ** len(blocks))
         self.history = self.window if quirks else None
         widths = [2 * in_shape[1] * 4**stage for stage in range(len(blocks))]

@@ -13,9 +13,10 @@ from torch.nn import functional as F
 
 from wast.errors import InputError
 from wast.losses import masked_error
-from wast.models.recurrent.parts import check_sizes, conv, doubling
+from wast.models.recurrent.parts import check_lists, check_sizes, conv, doubling
 from wast.models.recurrent.rollout import Recurrent, State
 from wast.models.registry import Shape, register_model
+from wast.ops.conv import laid_out
 
 
 def activated(channels: int, width: int, stride: int = 1) -> nn.Sequential:
@@ -69,9 +70,7 @@ class FlowBlock(nn.Module):
         self.head = doubling(width // 4 + 8, 5, kernel=4)
 
     def forward(self, frames: Tensor, flow: Tensor) -> Tensor:
-        x = small = torch.cat([frames, flow[:, 4:], flow[:, :4]], dim=1).contiguous(
-            memory_format=torch.channels_last
-        )
+        x = small = laid_out(torch.cat([frames, flow[:, 4:], flow[:, :4]], dim=1))
         if self.scale > 1:
             small = F.interpolate(x, scale_factor=1 / self.scale, mode="bilinear")
             small = torch.cat([small[:, :-4], small[:, -4:] / self.scale], dim=1)
@@ -104,7 +103,8 @@ class DMVFN(Recurrent):
         decay: float = 0.8,
         unit_range: bool = False,
     ) -> None:
-        check_sizes(widths=widths, scales=scales, router_width=router_width)
+        check_lists(widths=widths, scales=scales)
+        check_sizes(router_width=router_width)
         if len(widths) != len(scales) or min(widths) < 4:
             raise InputError(
                 f"Give a width of 4 or more for each of the scales {scales}, not {widths}."
@@ -124,7 +124,9 @@ class DMVFN(Recurrent):
 
     def chances(self, pair: Tensor) -> Tensor:
         """`[batch, block]`: how likely each block is to run."""
-        scores = self.scores(self.router(pair).mean((2, 3))).float().sigmoid()
+        scores = (
+            self.scores(self.router(laid_out(pair)).movedim(1, -1).mean((1, 2))).float().sigmoid()
+        )
         shares = scores / (scores.sum(dim=1, keepdim=True) + 1e-6)
         return (self.usage * len(self.blocks) * shares).clamp(max=1)
 

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from wast.errors import InputError
+from wast.models.recurrent.repeated import RepeatedConv
 from wast.ops.conv import Conv2d
 
 Grid = tuple[int, int]
@@ -15,13 +16,20 @@ Grid = tuple[int, int]
 
 
 def check_sizes(**sizes: Any) -> None:
-    """Refuse options that are not positive whole numbers or lists of them, and even kernels."""
+    """Refuse options that are not positive whole numbers, and even kernels."""
     for name, size in sizes.items():
-        values = size if isinstance(size, list | tuple) else [size]
-        if not values or not all(isinstance(value, int) and value > 0 for value in values):
-            raise InputError(f"The option {name} takes whole numbers from 1 up, not {size!r}.")
+        if not isinstance(size, int) or size < 1:
+            raise InputError(f"The option {name} takes a whole number from 1 up, not {size!r}.")
         if name == "kernel" and size % 2 == 0:
             raise InputError(f"The option kernel must be odd, such as 3 or 5, not {size}.")
+
+
+def check_lists(**lists: Any) -> None:
+    """Refuse options that are not lists of positive whole numbers."""
+    for name, sizes in lists.items():
+        filled = isinstance(sizes, list | tuple) and len(sizes) > 0
+        if not (filled and all(isinstance(size, int) and size > 0 for size in sizes)):
+            raise InputError(f"The option {name} takes a list of sizes from 1 up, not {sizes!r}.")
 
 
 def grid_of(in_shape: Sequence[int], shrink: int) -> Grid:
@@ -31,7 +39,9 @@ def grid_of(in_shape: Sequence[int], shrink: int) -> Grid:
 
 def conv(channels: int, width: int, kernel: int, stride: int = 1, bias: bool = True) -> nn.Conv2d:
     """A convolution that keeps the size, or divides it by `stride`."""
-    layer = Conv2d(channels, width, kernel, stride, kernel // 2, bias=bias)
+    # Sharing a gradient between steps pays once a kernel outweighs the maps that it makes.
+    kind = RepeatedConv if stride == 1 and channels * kernel**2 >= 512 else Conv2d
+    layer = kind(channels, width, kernel, stride, kernel // 2, bias=bias)
     # Weights in any other layout would be copied into this one at every step of a rollout.
     layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)
     return layer

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from wast.errors import InputError
 from wast.models.recurrent.convlstm import LSTMCell
-from wast.models.recurrent.parts import Gates, check_sizes, conv, doubling
+from wast.models.recurrent.parts import Gates, check_lists, check_sizes, conv, doubling
 from wast.models.recurrent.rollout import Recurrent, State
 from wast.models.recurrent.sampling import TeacherForcing
 from wast.models.recurrent.stack import Chain
@@ -88,7 +88,8 @@ class PhyDNet(Recurrent):
         forcing_per_epoch: float = 0.003,
         forcing_per_run: float = 0.6,
     ) -> None:
-        check_sizes(width=width, lstm_widths=lstm_widths)
+        check_sizes(width=width, shrink=shrink)
+        check_lists(lstm_widths=lstm_widths)
         if shrink not in (2, 4) or width % 4:
             raise InputError(
                 f"shrink must be 2 or 4 and width a multiple of 4, not {shrink} and {width}."

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from wast.losses import masked_error
-from wast.models.recurrent.parts import check_sizes, conv, mean_present
+from wast.models.recurrent.parts import check_lists, check_sizes, conv, mean_present
 from wast.models.recurrent.rollout import Recurrent, State
 from wast.models.registry import Shape, register_model
 
@@ -31,7 +31,8 @@ class PredNet(Recurrent):
         pixel_max: float | None = None,
         quirks: bool = False,
     ) -> None:
-        check_sizes(widths=widths, kernel=kernel)
+        check_lists(widths=widths)
+        check_sizes(kernel=kernel)
         super().__init__(out_frames, 2 ** len(widths))
         self.widths, self.pixel_max, self.quirks = [in_shape[1], *widths], pixel_max, quirks
         self.gates = nn.ModuleList(

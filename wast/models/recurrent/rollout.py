@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from wast.losses import mse
 from wast.models.objective import Progress
+from wast.models.recurrent.repeated import sharing_gradients
 from wast.models.recurrent.sampling import Sampling
 
 
@@ -73,7 +74,8 @@ class Recurrent(nn.Module):
         if self.sampling:
             fed = self.sampling.draw(len(clip), past.shape[1], future.shape[1], progress)
             given = torch.where(fed.to(clip.device)[..., None, None, None], given, torch.nan)
-        predictions, state = self._roll(given, self.window, clip.shape[1], for_loss=True)
+        with sharing_gradients():
+            predictions, state = self._roll(given, self.window, clip.shape[1], for_loss=True)
         return self.loss(predictions, clip, state)
 
     def _lengthen(self, past: Tensor) -> Tensor:

@@ -7,7 +7,16 @@ from typing import ClassVar
 from torch import Tensor, nn
 
 from wast.errors import InputError
-from wast.models.recurrent.parts import Gates, Grid, check_sizes, conv, fold, grid_of, unfold
+from wast.models.recurrent.parts import (
+    Gates,
+    Grid,
+    check_lists,
+    check_sizes,
+    conv,
+    fold,
+    grid_of,
+    unfold,
+)
 from wast.models.recurrent.rollout import Recurrent, State
 from wast.models.recurrent.sampling import ScheduledSampling
 from wast.models.registry import Shape
@@ -67,8 +76,9 @@ class Stack(Recurrent):
     """The frames that a hidden state stands for, side by side in its channels."""
 
     def __post_init__(self) -> None:
-        check_sizes(width=self.width, layers=self.layers, kernel=self.kernel, patch=self.patch)
+        check_sizes(layers=self.layers, kernel=self.kernel, patch=self.patch)
         widths = [self.width] * self.layers if isinstance(self.width, int) else self.width
+        check_lists(width=widths)
         if self.equal_widths and len(set(widths)) > 1:
             raise InputError(f"The layers share a memory, so give them one width, not {widths}.")
         sampling = ScheduledSampling(
