@@ -93,7 +93,7 @@ def _convert(pipeline: Pipeline, any_size: bool) -> tuple[bytes, Exported]:
     program.model.graph.metadata_props.clear()
     data = program.model_proto.SerializeToString()
 
-    # ONNX forgets what tracing assumed about sizes, so only running the file shows that it is right.
+    # ONNX forgets what tracing assumed about sizes, so only running the file can check it.
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, torch.get_num_threads()
     session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
