@@ -65,7 +65,8 @@ def format_bytes(count: float) -> str:
 
 def check_horizon(steps: int) -> None:
     """Refuse a forecast of no steps, or of more than the limit."""
-    if not 1 <= steps <= (most := current().horizon):
+    most = current().horizon
+    if not 1 <= steps <= most:
         raise InputError(f"A forecast has from 1 to {most} steps, not {steps}.")
 
 

@@ -2,6 +2,7 @@
 
 import zipfile
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import h5py
@@ -10,6 +11,16 @@ import scipy.io
 import tifffile
 import xarray as xr
 from PIL import Image
+
+
+class Trap:
+    """Makes a file if it is ever unpickled."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
 
 
 def noise(*shape, dtype=np.uint8, seed=0):

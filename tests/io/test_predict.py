@@ -1,5 +1,6 @@
 """The predict command."""
 
+import pickle
 import subprocess
 import sys
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from tests.io.saving import LOSSLESS, field, hours, moving, save_folder
+from tests.io.saving import LOSSLESS, Trap, field, hours, moving, save_folder
 from wast import InputError, write_clip
 from wast.cli.predict import main as predict
 
@@ -54,6 +55,18 @@ def test_the_input_is_never_replaced(tmp_path):
         with pytest.raises(InputError, match=r"replace the input|holds other things"):
             predict([str(tmp_path / given)], str(tmp_path / out), "persistence")
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
+
+
+def test_a_pickle_given_as_the_model_is_not_run(tmp_path):
+    np.save(tmp_path / "in.npy", moving(4))
+    (tmp_path / "model.safetensors").write_bytes(pickle.dumps(Trap(tmp_path / "sprung")))
+    with pytest.raises(InputError):
+        predict(
+            [str(tmp_path / "in.npy")],
+            str(tmp_path / "out.npy"),
+            str(tmp_path / "model.safetensors"),
+        )
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.npy", "model.safetensors"]
 
 
 def test_the_script_refuses_in_one_line_without_importing_torch(root, tmp_path):

@@ -18,7 +18,7 @@ import scipy.io
 import tifffile
 import zarr
 
-from tests.io.saving import LOSSLESS, field, moving, noise, save_animation, save_video
+from tests.io.saving import LOSSLESS, Trap, field, moving, noise, save_animation, save_video
 from wast import InputError, limits, open_source, read_clip
 from wast.io.files import File
 from wast.io.reader import Request
@@ -44,16 +44,6 @@ def refusal(path, **options):
     assert "\n" not in message and ". " not in message and message.endswith(".")
     assert str(Path(path).parent) not in message
     return message
-
-
-class Trap:
-    """Makes a file if it is ever unpickled."""
-
-    def __init__(self, path):
-        self.path = path
-
-    def __reduce__(self):
-        return Path.touch, (self.path,)
 
 
 @pytest.mark.parametrize("name", SAVERS)
@@ -150,8 +140,9 @@ def test_a_space_is_tighter_yet_takes_what_people_bring(monkeypatch):
     monkeypatch.setenv("SPACE_ID", "someone/wast")
     space = limits.current()
     assert 1e9 < space.upload_bytes < own.upload_bytes and space.frame_pixels > 3840 * 2160
-    with pytest.raises(InputError, match="from 1 to 100 steps"):
-        limits.check_horizon(101)
+    for steps in (0, 101):
+        with pytest.raises(InputError, match="from 1 to 100 steps"):
+            limits.check_horizon(steps)
 
 
 def test_nothing_is_unpickled(tmp_path):
@@ -243,7 +234,8 @@ def test_ome_tiff_reads_no_other_file(tmp_path):
     )
     description = (
         '<?xml version="1.0"?><OME UUID="urn:uuid:0"><Image><Pixels DimensionOrder="XYCZT" '
-        f'Type="uint8" SizeX="7" SizeY="6" SizeC="1" SizeZ="1" SizeT="2">{planes}</Pixels></Image></OME>'
+        f'Type="uint8" SizeX="7" SizeY="6" SizeC="1" SizeZ="1" SizeT="2">{planes}'
+        "</Pixels></Image></OME>"
     )
     tifffile.imwrite(tmp_path / "a.ome.tif", noise(6, 7), description=description, metadata=None)
     assert tifffile.imread(tmp_path / "a.ome.tif").max() == 200

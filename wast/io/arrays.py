@@ -97,7 +97,9 @@ class ArrayReader(Reader):
             for frame in self._order[start:stop].tolist():
                 yield self._load(clip, frame, frame + 1)
             return
-        step = max(1, BLOCK_BYTES // (4 * prod(self.frame_shape)))
+        # Where time is an inner axis, each block costs a pass over the whole file.
+        inner = self._axes.find("t") > self._axes.index("y")
+        step = max(1, BLOCK_BYTES * (8 if inner else 1) // (4 * prod(self.frame_shape)))
         for first in range(start, stop, step):
             yield self._load(clip, first, min(first + step, stop))
 

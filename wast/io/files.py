@@ -104,7 +104,9 @@ class File:
             stream: Any = stack.enter_context(self.path.open("rb"))
             if self.member is not None:
                 stream = stack.enter_context(self._open_member(stream))
-            yield stack.enter_context(gzip.open(stream)) if self.gzipped else stream
+            if self.gzipped:
+                stream = stack.enter_context(gzip.open(stream))
+            yield stream
 
     @contextmanager
     def open_seekable(self) -> Iterator[BinaryIO]:

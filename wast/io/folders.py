@@ -82,7 +82,7 @@ def _open_zarr(path: Path, inside: PurePosixPath | None, request: Request) -> Re
 
 
 def _list_folder(folder: Path, prefix: PurePosixPath) -> Listing:
-    listing = {}
+    listing: Listing = {}
     most = limits.current().files
     seen = set()
     for parent, folders, names in os.walk(folder, followlinks=True):

@@ -175,4 +175,4 @@ def _load(file: File, table: np.ndarray, height: int, width: int, index: Index) 
                 fields[at] = np.where(values == _MISSING, np.nan, values)
                 if _get(handle, "alternativeRowScanning"):
                     fields[at][1::2] = fields[at][1::2, ::-1]
-    return fields[(..., *index[-2:])]
+    return fields[..., index[-2], index[-1]]

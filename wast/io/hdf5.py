@@ -35,14 +35,10 @@ def open_hdf5(file: File, request: Request) -> Reader:
 
 @contextmanager
 def opened(file: File) -> Iterator[h5py.File]:
-    if file.on_disk:
-        # Locks fail on network drives, and while a notebook has the file open. HDF5 insists on
-        # the same setting wherever one process opens a file twice, which a stream sidesteps.
-        with file.path.open("rb", buffering=0) as stream, h5py.File(stream, "r") as root:
-            yield root
-    else:
-        with file.open_seekable() as stream, h5py.File(stream, "r") as root:
-            yield root
+    # Given a path, HDF5 would lock the file, which fails on network drives and while a notebook
+    # has it open.
+    with file.open_seekable() as stream, h5py.File(stream, "r") as root:
+        yield root
 
 
 def contents(file: File, root: h5py.File) -> list[Stored]:

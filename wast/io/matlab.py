@@ -45,7 +45,7 @@ _CLASSES = {"double": "f8", "single": "f4"} | {
 def open_matlab(file: File, request: Request) -> Reader:
     hdf5 = file.head()[512:516] == b"\x89HDF"
     arrays = {one.name: one for one in (_version_7_3(file) if hdf5 else _version_5(file))}
-    contents = []
+    contents: list[Stored] = []
     for variable in dict.fromkeys(name.partition(".")[0] for name in arrays):
         parts = {name: one for name, one in arrays.items() if name.partition(".")[0] == variable}
         parts = with_stacks(parts)

@@ -46,7 +46,7 @@ def series(paths: Names, whole_clips: bool) -> dict[str, Names]:
 
 
 def _sorted(paths: Names) -> Names:
-    """2 before 10, and 0.25 before 0.5, unless a name such as 1.10 shows that the dot is no point."""
+    """2 before 10, and 0.25 before 0.5, unless a 1.10 shows that the dot is not decimal."""
     fractions = [found[2] for path in paths for found in _DECIMAL.finditer(path.stem)]
     counted = any(len(digits) > 1 and digits.endswith("0") for digits in fractions)
     width = 0 if counted else max(map(len, fractions), default=0)

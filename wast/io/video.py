@@ -55,7 +55,9 @@ class VideoReader(Reader):
         self._counted = False
         first = self._count_frames()
         self._sideways, self._flips = _orientation(first)
-        self._stored = (first.height, first.width)
+        height, width = (
+            (first.width, first.height) if self._sideways else (first.height, first.width)
+        )
         # Deep grey is a measurement, such as heat or depth, so it keeps its values.
         deep = first.format.name.startswith("gray") and first.format.components[0].bits > 8
         self._pixels = first.format.name if deep else "rgb24"
@@ -63,7 +65,7 @@ class VideoReader(Reader):
         gaps = np.diff(shown) * float(time_base or 0) if self._stamped else np.empty(0)
         self.meaning = meaning_of(
             file.name,
-            (1 if deep else 3, *self._stored[:: -1 if self._sideways else 1]),
+            (1 if deep else 3, height, width),
             picture=not deep,
             axes="tyx" if deep else "tyxc",
             fps=float(1 / gaps.mean()) if gaps.any() else float(rate) if rate else None,

@@ -4,7 +4,7 @@ import base64
 import json
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from copy import deepcopy
 from functools import partial
 from math import prod
 from pathlib import Path, PurePosixPath
@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 import zarr
+from zarr.buffer import cpu
+from zarr.storage import LocalStore, MemoryStore, StorePath
 
 from wast import limits
 from wast.io.arrays import ArrayReader
@@ -21,7 +23,7 @@ from wast.io.stored import Index, Stored
 
 # numcodecs also has "pickle", which a store may name as its compressor.
 _CODECS = (
-    "blosc zstd zlib gzip lz4 bz2 lzma shuffle delta fixedscaleoffset quantize bitround packbits "
+    "blosc zstd zlib gzip lz4 shuffle delta fixedscaleoffset quantize bitround packbits "
     "crc32 crc32c adler32 fletcher32 bytes transpose sharding_indexed vlen-utf8"
 )
 
@@ -33,14 +35,13 @@ def open_zarr(path: Path, inside: PurePosixPath | None, request: Request) -> Rea
         name = location.relative_to(inside or "").as_posix().removeprefix(".")
         key = "" if not location.parts else location.as_posix()
         if unknown := set(_codecs(metadata)) - set(_CODECS.split()):
-            reason = f"uses the codec {quote(min(unknown))}, which could run code; save it as Blosc"
+            reason = f"uses the codec {quote(min(unknown))}, which is not allowed; save it as Blosc"
             arrays.append(Stored.refused(name, reason))
             continue
-        version = metadata["zarr_format"]
-        with _opened(path, key, version) as array:
-            dtype = array.dtype if array.dtype.kind != "T" else np.dtype(object)
-            load = partial(_load, path, key, version)
-            arrays.append(Stored(name, array.shape, dtype, load, *_labels(array)))
+        array = _array(path, key, metadata)
+        dtype = array.dtype if array.dtype.kind != "T" else np.dtype(object)
+        load = partial(_load, path, key, metadata)
+        arrays.append(Stored(name, array.shape, dtype, load, *_labels(array)))
     return ArrayReader(path.name, arrays, request)
 
 
@@ -52,21 +53,26 @@ def _array_metadata(
         files = {PurePosixPath(one.relative_to(path).as_posix()): File(one) for one in _walk(path)}
     else:
         files = {PurePosixPath(str(one.member)): one for one in File(path).members()}
-    for name, file in sorted(files.items()):
+    for name in sorted(files):
         if name.name in (".zarray", "zarr.json") and name.is_relative_to(inside or ""):
-            with file.open() as stream:
-                metadata = json.loads(stream.read(2**24))
+            metadata = _json(files[name])
+            if name.name == ".zarray" and (beside := files.get(name.with_name(".zattrs"))):
+                metadata["attributes"] = _json(beside)
             if metadata.get("node_type", "array") == "array":
-                # The file's name decides which of two metadata files Zarr will read.
-                yield name.parent, {**metadata, "zarr_format": 2 if name.name == ".zarray" else 3}
+                yield name.parent, metadata
+
+
+def _json(file: File) -> Any:
+    with file.open() as stream:
+        return json.loads(stream.read(2**24))
 
 
 def _walk(folder: Path) -> Iterator[Path]:
     """The metadata files of a store, without listing an array's chunks."""
-    for marker in (folder / ".zarray", folder / "zarr.json"):
+    for marker in (folder / ".zattrs", folder / ".zarray", folder / "zarr.json"):
         if marker.is_file():
             yield marker
-            if "shape" in json.loads(marker.read_bytes()):
+            if marker.name != ".zattrs" and "shape" in _json(File(marker)):
                 return
     for child in folder.iterdir():
         if child.is_dir() and not child.is_symlink():
@@ -86,12 +92,28 @@ def _codecs(metadata: Any, within: bool = False) -> Iterator[str]:
                 yield from _codecs(value, True)
 
 
-@contextmanager
-def _opened(path: Path, key: str, version: Any) -> Iterator[zarr.Array]:
-    stores = zarr.storage
-    store = stores.LocalStore(path, read_only=True) if path.is_dir() else stores.ZipStore(path)
-    with store:
-        yield zarr.open_array(store, path=key, mode="r", zarr_format=version)
+class _ZippedChunks(dict):
+    """The members of a ZIP by name, each read when Zarr asks for it."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def __missing__(self, key: str) -> Any:
+        file = File(self._path, key)
+        size = file.size()  # A KeyError tells Zarr that this chunk was never written.
+        limits.check_decoded(f"One chunk of {quote(self._path.name)}", size, "save smaller chunks")
+        with file.open() as stream:
+            return cpu.Buffer.from_bytes(stream.read(size))
+
+
+def _array(path: Path, key: str, metadata: Any) -> zarr.Array:
+    """Build the array from the metadata that was checked, and not from a second reading."""
+    store: Any = (
+        LocalStore(path, read_only=True)
+        if path.is_dir()
+        else MemoryStore(_ZippedChunks(path), read_only=True)
+    )
+    return zarr.Array.from_dict(StorePath(store, key), deepcopy(metadata))
 
 
 def _labels(array: zarr.Array) -> tuple[tuple[str, ...] | None, dict[str, Any]]:
@@ -107,9 +129,9 @@ def _labels(array: zarr.Array) -> tuple[tuple[str, ...] | None, dict[str, Any]]:
     return (tuple(str(name) for name in names or ()) if labelled else None), attributes
 
 
-def _load(path: Path, key: str, version: int, index: Index) -> np.ndarray:
-    with _opened(path, key, version) as array:
-        size = prod(array.chunks) * array.dtype.itemsize
-        limits.check_decoded(f"One chunk of {quote(path.name)}", size, "save it in smaller chunks")
-        values = np.asarray(array[index])
-        return values.astype(object) if values.dtype.kind == "T" else values
+def _load(path: Path, key: str, metadata: Any, index: Index) -> np.ndarray:
+    array = _array(path, key, metadata)
+    size = prod(array.chunks) * array.dtype.itemsize
+    limits.check_decoded(f"One chunk of {quote(path.name)}", size, "save it in smaller chunks")
+    values = np.asarray(array[index])
+    return values.astype(object) if values.dtype.kind == "T" else values
