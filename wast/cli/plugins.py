@@ -10,7 +10,9 @@ from typer import Option
 
 Plugins = Annotated[
     list[str] | None,
-    Option(metavar="FILE", help="A .py file or module that registers models of your own."),
+    Option(
+        metavar="FILE", help="A .py file or module that registers your own models or data sets."
+    ),
 ]
 
 
@@ -21,6 +23,9 @@ def with_plugins(command: Callable[..., None]) -> Callable[..., None]:
     def run(plugin: list[str] | None = None, **arguments: Any) -> None:
         if plugin:
             os.environ["WAST_PLUGINS"] = os.pathsep.join([os.getenv("WAST_PLUGINS", ""), *plugin])
+            from wast.models.plugins import import_plugins
+
+            import_plugins()  # At once: it may register data sets too, or be misspelt.
         command(**arguments)
 
     signature = inspect.signature(command, eval_str=True)
