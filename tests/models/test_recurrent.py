@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from tests.importing.seeded import FIXTURES, Original, seeded_frames
+from tests.models.tiny import TINY
 from wast import InputError, create_model
 from wast.importing import import_weights
 from wast.metrics import count_multiply_adds
@@ -18,15 +19,8 @@ from wast.models.recurrent.repeated import RepeatedConv, sharing_gradients
 from wast.models.recurrent.rollout import Recurrent, State
 from wast.models.recurrent.sampling import ScheduledSampling, TeacherForcing
 
-STACK = {"width": 4, "layers": 2, "kernel": 3, "patch": 2}
-TINY = {
-    **dict.fromkeys(["convlstm", "predrnn", "predrnn++", "predrnnv2", "mim", "e3d-lstm"], STACK),
-    "mau": {"width": 4, "layers": 2, "kernel": 3, "shrink": 2},
-    "prednet": {"widths": [4, 8]},
-    "phydnet": {"width": 8, "lstm_widths": [8]},
-    "crevnet": {"blocks": [1, 2], "layers": 2},
-    "dmvfn": {"widths": [8, 8, 8], "scales": [2, 1, 1], "router_width": 4},
-}
+STACKS = ["convlstm", "predrnn", "predrnn++", "predrnnv2", "mim", "e3d-lstm"]
+NAMES = [*STACKS, "mau", "prednet", "phydnet", "crevnet", "dmvfn"]
 SHAPE = (4, 2, 7, 10)
 
 
@@ -105,7 +99,7 @@ def test_loss_on_true_frames_is_the_originals(case, tmp_path):
     assert loss.item() == pytest.approx(original.arrays["loss"].item(), rel=1e-4)
 
 
-@pytest.mark.parametrize("name", TINY)
+@pytest.mark.parametrize("name", NAMES)
 def test_every_weight_learns_even_with_missing_truth(name):
     network, future = tiny(name), frames("future", 3)
     future[0, 0], future[1, :, :, :3] = math.nan, math.nan
@@ -114,14 +108,14 @@ def test_every_weight_learns_even_with_missing_truth(name):
         assert weight.grad.isfinite().all() and weight.grad.any(), key
 
 
-@pytest.mark.parametrize("name", TINY)
+@pytest.mark.parametrize("name", NAMES)
 def test_a_forecast_depends_on_its_own_clip_alone(name):
     network, past = tiny(name).eval(), frames("past")
     together = network(past)
     torch.testing.assert_close(torch.cat([network(clip[None]) for clip in past]), together)
 
 
-@pytest.mark.parametrize("name", TINY)
+@pytest.mark.parametrize("name", NAMES)
 def test_other_sizes_and_a_single_frame_work(name):
     network, past = tiny(name, out_frames=1), seeded_frames("past", (2, 1, 2, 13, 5))
     assert network.training_loss(past, past, Progress()).isfinite()
@@ -145,7 +139,7 @@ def test_multiply_adds_are_the_published_ones(name, published):
 
 
 def test_convlstm_on_one_pixel_is_pytorchs_lstm():
-    cell, reference = tiny("convlstm", kernel=1).cells[0], nn.LSTMCell(8, 4, bias=False)
+    cell, reference = tiny("convlstm", kernel=1, width=4).cells[0], nn.LSTMCell(8, 4, bias=False)
     forget, admit, candidate, emit = cell.gates.conv.weight.detach().flatten(1).chunk(4)
     ordered = torch.cat([admit, forget, candidate, emit])
     reference.weight_ih.data, reference.weight_hh.data = ordered.split([8, 4], dim=1)
@@ -156,7 +150,7 @@ def test_convlstm_on_one_pixel_is_pytorchs_lstm():
 
 
 def test_eidetic_attention_reads_whole_positions_from_all_earlier_memories():
-    cell, state = tiny("e3d-lstm").cells[0], State([], for_loss=False)
+    cell, state = tiny("e3d-lstm", width=4).cells[0], State([], for_loss=False)
     query = seeded_frames("query", (1, 2, 3, 1, 4))
     memories = seeded_frames("memories", (2, 1, 2, 3, 2, 4))
     *_, read = (cell.attend(query, memory, state) for memory in memories)
@@ -193,6 +187,19 @@ def test_central_differences_have_no_moment_penalty():
     cell = PhyCell(1)
     cell.derivatives.weight.data = torch.kron(stencils, stencils).view(49, 1, 7, 7)
     assert cell.moment_penalty() < 1e-6
+
+
+def test_dmvfn_routes_each_clip_of_a_batch_by_itself():
+    network, past = tiny("dmvfn").eval(), frames("past")
+    routes = torch.tensor([[0.9, 0.2, 0.6], [0.1, 0.4, 0.3]])  # The second runs only its best.
+
+    def forecast(clips, chances):
+        network.chances = lambda pair: chances
+        return network(clips)
+
+    alone = [forecast(past[:1], routes[:1]), forecast(past[1:], torch.tensor([[0.0, 1, 0]]))]
+    torch.testing.assert_close(forecast(past, routes), torch.cat(alone))
+    assert not torch.allclose(forecast(past[1:], routes[:1]), alone[1])
 
 
 def test_each_frame_is_warped_by_its_own_flow():

@@ -139,18 +139,19 @@ class DMVFN(Recurrent):
         else:
             chosen = (chances > 0.5) | (chances == chances.amax(dim=1, keepdim=True))
         (flow,), warped = state.recall(None, 1, pair, 5), pair
+        can_skip = not (state.for_loss or pair.is_meta or torch.compiler.is_exporting())
         for block, runs in zip(self.blocks, chosen.unbind(1), strict=True):
+            if can_skip and not runs.any():
+                continue
             frames = torch.cat([pair, warped], dim=1)
-            if state.for_loss or pair.is_meta or torch.compiler.is_exporting():
+            if can_skip and not runs.all():
+                flow = flow.index_put((runs,), flow[runs] + block(frames[runs], flow[runs]))
+            else:
                 change = block(frames, flow)
                 if state.for_loss and block is not self.blocks[-1]:
                     # Each block is scored as if it had run, so that it learns while left out.
                     state.extras.append(self._blend(warp(pair, flow + change), flow + change))
-                flow = flow + change * runs[:, None, None, None]
-            elif runs.any():
-                flow = flow.index_put((runs,), flow[runs] + block(frames[runs], flow[runs]))
-            else:
-                continue
+                flow = flow + (change if can_skip else change * runs[:, None, None, None])
             warped = warp(pair, flow)
         prediction = self._blend(warped, flow)
         if state.for_loss:

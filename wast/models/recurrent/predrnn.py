@@ -144,9 +144,7 @@ class PredRNNv2(Stack):
         return SpatiotemporalCell(layer, report=True)
 
     def loss(self, predictions: Tensor, clip: Tensor, state: State) -> Tensor:
-        cosines = [
-            F.cosine_similarity(*self.projection(increments).flatten(2).chunk(2), dim=2)
-            for increments in state.extras
-        ]
+        pairs = (self.projection(increments).flatten(2).chunk(2) for increments in state.extras)
+        cosines = [F.cosine_similarity(in_time, in_space, dim=2) for in_time, in_space in pairs]
         overlap = torch.stack(cosines).abs().mean()
         return super().loss(predictions, clip, state) + self.decoupling * overlap

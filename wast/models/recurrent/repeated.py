@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.grad import conv2d_weight
 
 from wast.ops.conv import Conv2d, current_path
 
@@ -37,7 +38,7 @@ def sharing_gradients() -> Iterator[None]:
 def _kernel_gradient(x: Tensor, gradient: Tensor, shape: torch.Size) -> Tensor:
     side = shape[-1]
     if x[0, 0].numel() > _TINY_GRID:
-        return nn.grad.conv2d_weight(x, shape, gradient, padding=side // 2)
+        return conv2d_weight(x, shape, gradient, padding=side // 2)
     patches = F.pad(x, [side // 2] * 4).unfold(2, side, 1).unfold(3, side, 1).movedim(1, -1)
     product = gradient.movedim(1, -1).flatten(0, 2).T @ patches.flatten(3).flatten(0, 2)
     return product.view(shape[0], side, side, -1).movedim(-1, 1)
