@@ -9,12 +9,14 @@ import pytest
 
 import wast
 from app.api import add_api
+from wast.data import catalogue
 from wast.forecasters import Card, Pipeline, Preprocessing, save_checkpoint
 from wast.models import registry
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BUDGETS = {"minutes": 0.02, "seconds": 1}  # Examples train for longer than a test may.
 EXPLORER = "http://127.0.0.1:7860"
 
 
@@ -36,8 +38,10 @@ def readers_folder(tmp_path, monkeypatch):
     card = Card("wast", {"width": 2, "blocks": 1}, (4, 1, 24, 32), 4, Preprocessing("clip"))
     Path("runs/mine").mkdir(parents=True)
     save_checkpoint("runs/mine/model.safetensors", Pipeline(card))
-    # A model that an example registers must not outlive its page.
+    # What an example registers must not outlive its page; ours are registered by being listed.
     wast.list_models()
+    catalogue.list_datasets()
+    monkeypatch.setattr(catalogue, "_loaders", dict(catalogue._loaders))
     monkeypatch.setattr(registry, "_builders", dict(registry._builders))
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path / "gradio"))
 
@@ -57,6 +61,8 @@ def test_the_examples_run(page, readers_folder, request):
     namespace = {"__name__": "example"}
     for example in EXAMPLE.finditer(text(page)):
         code = example[1]
+        for budget, brief in BUDGETS.items():
+            code = re.sub(rf'({budget}"?[=:] ?)[\d.]+', rf"\g<1>{brief}", code)
         if EXPLORER in code:
             code = code.replace(EXPLORER, request.getfixturevalue("explorer_url"))
         lines_above = "\n" * text(page).count("\n", 0, example.start(1))
