@@ -1,6 +1,5 @@
 """`wast predict`: forecast the frames that follow a file, and save them."""
 
-import sys
 from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -55,14 +54,10 @@ def main(
     target = destination(out)
     source = open_source(file, variable, axes, max_side)
     _protect(source, target)
-    print(source.describe(), file=sys.stderr)
-    if clip is None and len(source.lengths) > 1:
-        print("Using the first clip; --clip picks another.", file=sys.stderr)
-    clip = clip or 0
+    chosen, clip = clip is not None, clip or 0
     source.clip_name(clip)  # Refuses a clip that is not there.
     if now is not None and not 0 < now <= source.lengths[clip]:
         raise InputError(f"--now must be from 1 to {source.lengths[clip]}, but is {now}.")
-    notes = source.meaning.notes
     source.read(-1 if now is None else now - 1, 1, clip)  # Refuses a file that is cut off.
 
     from wast.forecasters import load
@@ -72,10 +67,10 @@ def main(
     size = 4 * (forecaster.in_frames + steps) * prod(source.frame_shape)
     limits.check_decoded("This forecast", size, "ask for fewer --steps or a smaller --max-side")
     past = _past(source, clip, now, forecaster.in_frames)
-    for note in past.notes:
-        if note not in notes:
-            print(note, file=sys.stderr)
     saved = write_clip(forecaster.predict(past, steps), out)
+    print(source.describe())
+    if not chosen and len(source.lengths) > 1:
+        print("This forecast follows the first clip; --clip picks another.")
     print(f"Saved {steps} frame{'' if steps == 1 else 's'} from {forecaster.name} to {saved}")
 
 

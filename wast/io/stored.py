@@ -127,8 +127,16 @@ def _fill(
     row_bytes = prod(shape[1:]) * target.itemsize
     offset += index[0].start * row_bytes
     if row_bytes - target[:1].nbytes > _WORTH_A_SEEK:
-        for row, part in enumerate(target):
-            _fill(part, stream, offset + row * row_bytes, shape[1:], index[1:])
+        if target.shape[2:] != shape[2:]:
+            for row, part in enumerate(target):
+                _fill(part, stream, offset + row * row_bytes, shape[1:], index[1:])
+            return
+        # One stretch of each row. With time last there is a row for every pixel, so keep it lean.
+        offset += index[1].start * (row_bytes // shape[1])
+        for row, part in enumerate(target.reshape(len(target), -1).view(np.uint8)):
+            stream.seek(offset + row * row_bytes)
+            if stream.readinto(part) != len(part):  # type: ignore[attr-defined]
+                raise EOFError
         return
     stream.seek(offset)
     run = max(1, BLOCK_BYTES // 4 // row_bytes)

@@ -1,5 +1,6 @@
 """TIFF stacks and hyperstacks, at their full bit depth."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,6 +20,9 @@ from wast.io.stored import Index, RawBytes, Stored, stacked
 
 _DIMENSIONS = {"T": "time", "Z": "z", "C": "channel", "S": "colour", "Y": "y", "X": "x"}
 _GDAL_NODATA = 42113
+
+# tifffile logs each flaw that it meets, and Python prints a log that has no handler.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 def open_tiff(file: File, request: Request) -> Reader:
