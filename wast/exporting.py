@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from io import StringIO
 from pathlib import Path
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -51,7 +52,7 @@ def export_onnx(model: str | Path | Pipeline, out: str | Path) -> Exported:
     if isinstance(model, str) and model in CLASSICAL:
         raise InputError(f"{model} has no network to export; name a trained model.")
     pipeline = model if isinstance(model, Pipeline) else read_checkpoint(find_checkpoint(model))
-    pipeline = for_inference(pipeline).cpu()
+    pipeline = cast(Pipeline, for_inference(pipeline).cpu())
     # The exporter and the runtime raise many kinds of error at what they cannot do.
     try:
         data, exported = _convert(pipeline, any_size=True)

@@ -22,7 +22,8 @@ class SelfAttention(nn.Module):
     def attend(self, packed: Tensor) -> Tensor:
         """Mix `[batch, y, x, channel]` whose channels are queries, keys and values."""
         triple = rearrange(packed, "b y x (three n d) -> three b n (y x) d", three=3, n=self.heads)
-        mixed = F.scaled_dot_product_attention(*triple.unbind())
+        query, key, value = triple.unbind()
+        mixed = F.scaled_dot_product_attention(query, key, value)
         return rearrange(mixed, "b n (y x) d -> b y x (n d)", y=packed.shape[1])
 
     def forward(self, features: Tensor) -> Tensor:
