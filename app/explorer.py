@@ -115,10 +115,10 @@ class Explorer:
         if what == "movie":
             _write_movie(claim(_paths(request), visit.new_folder()), path)
         elif what == "checkpoint":
-            if not (visit.fit and visit.fitted()):
+            if not (job := visit.good_fit):
                 raise InputError("There is no fitted checkpoint yet; start a fit first.")
-            shutil.copyfile(visit.fit.path, path)
-            name = visit.fit.name
+            shutil.copyfile(job.path, path)
+            name = job.name
         elif what == "forecast":
             write_clip(self._study(visit, form).comparison.forecast(), path)
             name = "forecast"
@@ -129,18 +129,15 @@ class Explorer:
 
     def prepare_fit(self, visit: Visit, settings: Request) -> Reply:
         """Set up a Fit. It runs when Gradio's queue, which bounds how many do, gets to it."""
-        form, previous = Form(settings), visit.fit
-        if previous and not previous.finished:
+        form = Form(settings)
+        if visit.fit and not visit.fit.finished:
             raise InputError("A fit is already running; stop it first.")
         study = self._study(visit, form)
         checkpoint = (self.shelf.checkpoints() | visit.fitted()).get(study.label)
         if checkpoint is None:
             raise InputError(f"{study.label} has no weights to fit; choose a trained network.")
-        folder = visit.new_folder()
-        start = checkpoint.at(Path(shutil.copyfile(checkpoint.path, folder / "start.safetensors")))
-        visit.fit = FitJob(study.label, start, study.reel, study.now, fit.seconds(form), folder)
-        if previous:
-            shutil.rmtree(previous.folder, ignore_errors=True)
+        seconds, folder = fit.seconds(form), visit.new_folder()
+        visit.begin(FitJob(study.label, checkpoint, study.reel, study.now, seconds, folder))
         return {}
 
     def stop_fit(self, visit: Visit, _: Request) -> Reply:

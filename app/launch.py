@@ -4,6 +4,7 @@
 from . import hosting  # isort: skip
 
 import asyncio
+import logging
 import signal
 import time
 from collections.abc import Callable, Sequence
@@ -25,6 +26,8 @@ from .shelf import Shelf
 from .viewer.component import PLOTLY, Viewer
 from .visits import Visit
 
+# Gradio bundles this font, but its semibold lacks most letters.
+_FONT = gr.themes.LocalFont("IBM Plex Sans", weights=(400, 700))
 _WORKERS = 4
 """Requests that compute at once. Fits have threads of their own, so they never hold these up."""
 _SWEEP_SECONDS = 30
@@ -61,7 +64,7 @@ def launch(
                 server_name=host,
                 server_port=port,
                 head=viewer.head(),
-                theme=gr.themes.Base(),
+                theme=gr.themes.Base(font=[_FONT, "system-ui", "sans-serif"]),
                 allowed_paths=[str(explorer.served.folder), str(PLOTLY)],
                 max_file_size=hosting.LIMITS.upload_bytes,
                 footer_links=["api"],
@@ -98,6 +101,9 @@ def _page(explorer: Explorer, viewer: Viewer) -> gr.Blocks:
                 return await asyncio.wrap_future(job)
             except InputError as error:
                 return {"error": str(error)}
+            except Exception:
+                logging.getLogger(__name__).exception("A request failed")
+                return {"error": "The server could not do that, and its log says why."}
 
         function.__name__ = answer.__name__
         return function

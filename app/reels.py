@@ -76,7 +76,7 @@ def choose_reel(entry: Entry, form: Form, opened: Memo) -> Reel:
     if not entry.sample:
         names = dict.fromkeys([variable or source.meaning.variable or "", *source.variables])
         form.menu("variable", "Variable", [name for name in names if name] or [""])
-        if source.meaning.axes:
+        if source.meaning.axes and not source.meaning.fps:
             _axes(form, axes, source.meaning.axes)
     clip = form.integer("clip", "Clip", (0, len(source.lengths) - 1), 0)
     side = _side(entry, source, form)

@@ -1,6 +1,6 @@
 """The controls around every view, and the study that they describe."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -56,12 +56,16 @@ class Sidebar:
         visit.report("Reading")
         reel = choose_reel(entry, form, self._opened)
         channel = _channel(reel, form)
-        checkpoints = self.shelf.checkpoints() | visit.fitted()
+        shared = self.shelf.checkpoints()
+        checkpoints = shared | visit.fitted()
         offer = self._offers.get(
             (*reel.key, *checkpoints.items()), lambda: self._offer(reel, checkpoints)
         )
+        if (job := visit.good_fit) and job.reel.entry is entry:
+            own = replace(offer.suitability[job.name], other_data=False)
+            offer = replace(offer, suitability=offer.suitability | {job.name: own})
         fitting = [offer.option(name) for name, v in offer.suitability.items() if not v.misfit]
-        best = next((option.value for option in fitting if option.value in checkpoints), None)
+        best = next((option.value for option in fitting if option.value in shared), None)
         if best is None and checkpoints:
             raise InputError(self._why_none(reel, offer))
         label = form.menu("model", "Model", [o for o in fitting if o.value != "seasonal"], best)

@@ -41,6 +41,7 @@ class Visit:
     expires: float = 0.0
     uploads: dict[str, Entry] = field(default_factory=dict)
     fit: FitJob | None = None
+    _earlier_fit: FitJob | None = None
     progress: dict[str, object] = field(default_factory=dict)
     _sizes: dict[str, int] = field(default_factory=dict)
     _lent: deque[Path] = field(default_factory=deque)
@@ -53,10 +54,21 @@ class Visit:
         """Say what the server is doing for this page."""
         self.progress = {"text": text, "fraction": fraction}
 
+    @property
+    def good_fit(self) -> FitJob | None:
+        """The last Fit that gave a model. It stays until another has given one."""
+        return self.fit if self.fit and self.fit.after is not None else self._earlier_fit
+
     def fitted(self) -> dict[str, Checkpoint]:
-        """This page's own fine-tuned model, once there is one."""
-        fit = self.fit
-        return {fit.name: Checkpoint.at(fit.path)} if fit and fit.after is not None else {}
+        """This page's own fine-tuned model by its name, once there is one."""
+        return {fit.name: Checkpoint.at(fit.path)} if (fit := self.good_fit) else {}
+
+    def begin(self, job: FitJob) -> None:
+        kept = self.good_fit
+        for old in (self.fit, self._earlier_fit):
+            if old and old is not kept:
+                shutil.rmtree(old.folder, ignore_errors=True)
+        self.fit, self._earlier_fit = job, kept
 
     def new_folder(self) -> Path:
         folder = self.folder / secrets.token_hex(8)

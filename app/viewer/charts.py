@@ -17,8 +17,8 @@ Series = Mapping[str, Any]
 
 def layout(x_title: str, y_title: str, *, counted: bool = False, log: bool = False) -> dict:
     """`counted` keeps the ticks of the x axis on whole numbers."""
-    ticks = {"tickformat": "+d", "tick0": 0, "dtick": 1} if counted else {}
-    scale = {"type": "log", "dtick": 1} if log else {}
+    ticks = {"tick0": 0, "dtick": 1} if counted else {}
+    scale = {"type": "log", "tickformat": "~g", "dtick": 1} if log else {}
     return {
         "xaxis": {"title": {"text": x_title}, **ticks},
         "yaxis": {"title": {"text": y_title}, "hoverformat": ".4~g", **scale},
@@ -51,17 +51,20 @@ def by_band(
     log: bool = False,
 ) -> Chart:
     """Bars for bands named like `level1.HLL`, side by side for each of `series`."""
+    one_level = all(band.startswith("level1.") for values in series.values() for band in values)
+    prefix = "level1." if one_level else "level"
     traces = [
         {
             "type": "bar",
             "name": name,
-            "x": [band.removeprefix("level").replace(".", " ") for band in values],
+            "x": [band.removeprefix(prefix).replace(".", " ") for band in values],
             "y": list(values.values()),
             "marker": {"color": colours[name]},
         }
         for name, values in series.items()
     ]
-    frame = layout("level and band", y_title, log=log) | {"showlegend": len(series) > 1}
+    frame = layout("band" if one_level else "level and band", y_title, log=log)
+    frame["showlegend"] = len(series) > 1
     return Chart(title, traces, frame, dict(series))
 
 

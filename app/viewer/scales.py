@@ -23,6 +23,15 @@ GREY = [[0, 0, 0], [255, 255, 255]]
 VIRIDIS = _stops(colors.sequential.Viridis)
 MAGMA = _stops(colors.sequential.Magma)
 BLUE_RED = _stops(colors.diverging.RdBu_r)
+BLUE_RED_ON_DARK = [
+    [190, 228, 255],
+    [84, 160, 230],
+    [38, 88, 150],
+    [30, 32, 40],
+    [150, 52, 48],
+    [235, 112, 84],
+    [255, 214, 184],
+]
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,8 @@ class Scale:
     units: str = ""
     label: str = ""
     log: bool = False
+    dark_colours: Stops | None = None
+    """For the dark page, where a map that is mostly white would glare."""
 
 
 PICTURE = Scale(0, 1, GREY)
@@ -50,9 +61,9 @@ def magnitude(arrays: Iterable[np.ndarray], units: str = "", label: str = "") ->
 
 
 def diverging(arrays: Iterable[np.ndarray], units: str = "", label: str = "") -> Scale:
-    """White at zero, blue below and red above."""
+    """Blue below zero and red above."""
     reach = _reach(arrays)
-    return Scale(-reach, reach, BLUE_RED, units, label)
+    return Scale(-reach, reach, BLUE_RED, units, label, dark_colours=BLUE_RED_ON_DARK)
 
 
 def logarithmic(arrays: Iterable[np.ndarray], label: str = "log scale") -> Scale:

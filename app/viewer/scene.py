@@ -132,6 +132,8 @@ class Timeline:
     last: int
     stamps: Sequence[str]
     fed_back: int | None = None
+    names: Sequence[str] | None = None
+    """Short labels for the playhead's steps, where those are not frames."""
 
 
 @dataclass

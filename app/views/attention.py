@@ -44,13 +44,15 @@ def scene(study: Study, form: Form) -> Scene:
     )
     sections = [_network(study, block), frequency, temporal, *_kernels(study, block, feature)]
     sections.append(_dependence(study, form))
-    timeline = Timeline(1 - len(info.slots), 0, info.slots)
+    names = [str(slot + 1) for slot in range(len(info.slots))]
+    timeline = Timeline(1 - len(names), 0, info.slots, names=names)
     return Scene(_INTRO, timeline, sections, follows_pixel=True)
 
 
 def _network(study: Study, chosen: str) -> Section:
     blocks = study.internals().blocks
-    sizes = {info.level: info.size for info in blocks.values()}
+    sizes = {0: study.comparison.past.frames.shape[2:]}
+    sizes |= {info.level: info.size for info in blocks.values()}
     levels = sorted(sizes)
     split, merge = "Wavelet transform: half the size", "Inverse transform: twice the size"
     nodes = [Node("Past", 0, "The input frames")]
@@ -104,18 +106,21 @@ def _frequency(study: Study, block: str, feature: int | None, form: Form) -> Sec
         ]
     help = (
         f"The low branch has {_BRANCHES['low']}, and the high branch {_BRANCHES['high']}. Each "
-        "gates whole rows and whole columns; brighter places pass more."
+        "gates whole rows and whole columns; brighter places pass more. Here the playhead steps "
+        "through the block's time slots."
     )
     return Section("Frequency attention", help, panels, form.take(), size="medium", group=3)
 
 
 def _kernels(study: Study, block: str, feature: int | None) -> list[Section]:
     kernels = an.kernels(study.comparison.model(), block)
-    count = len(kernels["low"].weights)
-    first = max(min(feature or 0, count - _KERNELS_SHOWN), 0)
-    shown = range(first, min(first + _KERNELS_SHOWN, count))
-    weights = {f"{b.capitalize()} {i}": k.weights[i] for b, k in kernels.items() for i in shown}
-    gains = {f"{b.capitalize()} {i}": k.response[i] for b, k in kernels.items() for i in shown}
+    # A block filters each feature in each time slot on its own, and stores them slot by slot.
+    own = slice(feature or 0, None, study.internals().blocks[block].features)
+    weights, gains = {}, {}
+    for branch, kernel in kernels.items():
+        for slot, taps in enumerate(kernel.weights[own][:_KERNELS_SHOWN]):
+            name = f"{branch.capitalize()}, slot {slot + 1}"
+            weights[name], gains[name] = taps, kernel.response[own][slot]
 
     def section(title: str, help: str, maps: dict, scale: scales.Scale, space: str) -> Section:
         panels = [
@@ -128,9 +133,8 @@ def _kernels(study: Study, block: str, feature: int | None) -> list[Section]:
     return [
         section(
             "Learned kernels",
-            f"The filters of features {shown[0]} to {shown[-1]} of {count}: {sizes[0]} in the low "
-            f"branch, {sizes[1]} in the high one. Weight off centre moves things; choose a feature "
-            "above for others.",
+            f"The filters of feature {feature or 0} in the first time slots: {sizes[0]} in the low "
+            f"branch, {sizes[1]} in the high one. A weight off centre moves things.",
             weights,
             scales.diverging(weights.values()),
             "kernel",
@@ -148,8 +152,8 @@ def _kernels(study: Study, block: str, feature: int | None) -> list[Section]:
 
 def _dependence(study: Study, form: Form) -> Section:
     comparison, model = study.comparison, study.comparison.model()
-    steps = min(comparison.steps, model.out_frames)
-    lead = form.integer("lead", "Forecast frame", (1, steps), 1)
+    steps = range(1, min(comparison.steps, model.out_frames) + 1)
+    lead = int(form.buttons("lead", "Forecast frame", {str(s): f"+{s}" for s in steps}))
     pixel = (lead - 1, study.one_channel, *study.pixel)
     found = study.once(pixel, lambda: an.dependence(model, comparison.history, pixel))
     gradient = found.map[:, [study.one_channel]]

@@ -17,7 +17,12 @@ _COLOURS = {
     "after": charts.PALETTE[0],
     "persistence": charts.PALETTE[2],
 }
+_TIMES = (5, 30, 60, 120, 300, 900, 3600)
 _REFRESH_SECONDS = 0.5
+_WHAT_FOLLOWS = (
+    "The loss is drawn as it trains, and you can stop at any time. Afterwards you can explore "
+    "with the fitted model, which only you see, or download it."
+)
 
 
 def scene(study: Study, form: Form) -> Scene:
@@ -34,7 +39,9 @@ def scene(study: Study, form: Form) -> Scene:
     help = f"{study.label} on {study.title}, at the working resolution."
     if job and running:
         help = f"{job.model} on {job.title}. The other tabs keep working meanwhile."
-    sections = [Section("Fine-tune", help, [_status(job)] if job else [], form.take())]
+    sections = [
+        Section("Fine-tune", help, [_status(job) if job else Note(_WHAT_FOLLOWS)], form.take())
+    ]
     if job and job.after is not None:
         sections.append(_result(study, form, job))
     if job and job.updates:
@@ -51,7 +58,9 @@ def scene(study: Study, form: Form) -> Scene:
 
 
 def seconds(form: Form) -> int:
-    return form.integer("seconds", "Training time", (2, LIMITS.fit_seconds), 30, "s")
+    offered = sorted({min(time, LIMITS.fit_seconds) for time in _TIMES})
+    labels = {str(s): f"{s} s" if s % 60 else f"{s // 60} min" for s in offered}
+    return int(form.buttons("seconds", "Training time", labels, "30"))
 
 
 def _status(job: FitJob) -> Note:

@@ -52,6 +52,9 @@ def _caveats(study: Study) -> list[Item]:
             f"{label} was trained on other data ({suitability.trained_on}), so expect less of it."
         )
         notes.append(Note(text, "warning", "other data"))
+    if (job := study.visit.good_fit) and job.name == label and job.reel.entry is study.reel.entry:
+        text = f"{label} was fitted on this sequence, so only its last frames are a fair test."
+        notes.append(Note(text, "warning", "fitted"))
     card = comparison.model().card
     if card and card.preprocessing.base == "flow":
         text = (
@@ -102,7 +105,7 @@ def _errors(study: Study) -> list[Section]:
             )
             for label, frames in maps.items()
         ]
-        return Section(title, help + study.colour_note, panels)
+        return Section(title, help + study.colour_note, panels, size="medium")
 
     signed = {label: study.plane(error) for label, error in errors.items()}
     absolute = {label: study.plane(np.abs(error)) for label, error in errors.items()}

@@ -14,9 +14,13 @@ from . import parts
 
 _INTRO = (
     "Plain MSE counts every frequency of the error alike, so training settles for a blur. The "
-    "high-frequency focal loss (HFFL) weighs each frequency of each wavelet band by how wrong it "
-    "is. These numbers come from the training loss itself."
+    "high-frequency focal loss (HFFL) gives each frequency of each wavelet band a weight of its "
+    "own. These numbers come from the training loss itself."
 )
+_WEIGHTS = {
+    "paper": "The paper's |log error| lifts the faint errors of fine detail.",
+    "released": "The authors' log(1 + error) stresses the worst frequencies, in the LL band alone.",
+}
 _DEEPEST = 4
 
 
@@ -47,7 +51,7 @@ def scene(study: Study, form: Form) -> Scene:
             Panel(label, frames, scale, colour=study.colours[label], space="spectrum")
             for label, frames in maps.items()
         ]
-        return Section(title, help, panels, size="small")
+        return Section(title, help, panels, size="medium")
 
     sections = [
         spectra(
@@ -59,8 +63,8 @@ def scene(study: Study, form: Form) -> Scene:
         ),
         spectra(
             "Weights",
-            "Plain MSE would be one flat colour. α sharpens the contrast, and τ blanks the "
-            "centre of the LL band.",
+            f"Plain MSE would be one flat colour. {_WEIGHTS[variant]} α sets the contrast, and τ "
+            "blanks the centre of the LL band.",
             "weight",
             lambda maps: scales.sequential(maps, label="weight"),
         ),

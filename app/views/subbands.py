@@ -1,6 +1,7 @@
 """The Subbands tab: a clip or the model's features split into wavelet bands, and who blurs."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -41,7 +42,8 @@ def scene(study: Study, form: Form) -> Scene:
     for level in range(1, depth + 1):
         starts = range(first, last + 1, 2**level)
         labels = [_times(start, min(start + 2**level - 1, last)) for start in starts]
-        section = _level(bands, level, first, len(starts) * 2**level, labels, subject, study.units)
+        kind = "picture" if comparison.history.picture and subject != "error" else subject
+        section = _level(bands, level, first, len(starts) * 2**level, labels, kind, study.units)
         if len(frames) <= 2 ** (level - 1):
             section.help += " Only one time step is left here, so the changing bands are empty."
         sections.append(section)
@@ -91,13 +93,15 @@ def _level(
     detail_scale = scales.magnitude if subject == "magnitudes" else scales.diverging
     scale = dict.fromkeys(own, detail_scale(details, units, "other bands"))
     scale["LLL"] = coarse_scale([coarse], units, "LLL")
+    if subject == "picture":
+        scale["LLL"] = replace(scale["LLL"], colours=scales.GREY)
     panels = [
         Panel(band, frames, scale[band], start, span, labels, note=an.describe_band(band))
         for band, frames in own.items()
     ]
     help = (
         "The first four bands hold what stays from frame to frame, the last four what changes. "
-        "LLL sums eight values over √8, so it reads higher than the data."
+        "LLL reads √8 times the data."
         if level == 1
         else f"The LLL band of level {level - 1}, split again: features twice as large and slow."
     )
@@ -125,7 +129,7 @@ def _blur(study: Study, wavelet: str, depth: int) -> Section:
     def measure() -> list[Item]:
         errors = an.error_by_band(comparison, wavelet, depth)
         kept = an.energy_kept(comparison, wavelet, depth)
-        ratio = charts.by_band("Detail kept", kept, colours, "forecast energy ÷ true energy")
+        ratio = charts.by_band("Detail kept", kept, colours, "energy ÷ the truth's")
         line = {"color": charts.INK, "width": 1, "dash": "dot"}
         ratio.layout["shapes"] = [
             {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y1": 1, "line": line}

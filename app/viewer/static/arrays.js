@@ -35,7 +35,7 @@ export class Frames {
     const gain = (255 * this.step) / (high - low);
     const bias = (255 * (this.low - low)) / (high - low) + 0.5;
     const level = (at) => Math.min(Math.max(codes[at] * gain + bias, 0), 255) | 0;
-    const colours = palette(scale.colours);
+    const colours = palette(scale);
     const area = width * height;
     for (let row = 0; row < height; row++) {
       let at = slot * channels * area + row * width;
@@ -52,8 +52,9 @@ export class Frames {
   }
 }
 
-/** 256 colours, evenly spread over a list of `[red, green, blue]` stops. */
-export function palette(stops) {
+/** 256 colours, evenly spread over a scale's `[red, green, blue]` stops. */
+export function palette(scale) {
+  const stops = (document.body.matches(".dark") && scale.dark_colours) || scale.colours;
   const key = String(stops);
   if (!palettes.has(key)) {
     const bytes = new Uint8ClampedArray(256 * 4).fill(255);

@@ -18,14 +18,15 @@ function themed({ traces, layout }, element) {
   const style = getComputedStyle(element);
   const [ink, soft, line] = ["--ink", "--soft", "--line"].map((n) => style.getPropertyValue(n));
   const axis = { gridcolor: line, linecolor: line, zerolinecolor: line, automargin: true };
-  Object.assign(axis, { fixedrange: true, exponentformat: "power", title: { standoff: 8 } });
+  Object.assign(axis, { fixedrange: true, exponentformat: "e", title: { standoff: 8, font: { size: 12 } } });
   const template = {
     layout: {
       font: { family: style.fontFamily, size: 12, color: soft },
       paper_bgcolor: "rgba(0,0,0,0)",
       plot_bgcolor: "rgba(0,0,0,0)",
       margin: { l: 8, r: 8, t: 8, b: 8 },
-      legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom" },
+      legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", font: { size: 11 } },
+      bargap: 0.3,
       hoverlabel: { bgcolor: style.getPropertyValue("--card"), font: { color: ink }, namelength: -1 },
       xaxis: { ...axis, showgrid: false, zeroline: false },
       yaxis: axis,
@@ -37,7 +38,7 @@ function themed({ traces, layout }, element) {
 }
 
 /** A chart that `figureOf(spec)` describes, drawn when it is near the screen. */
-function plot(page, figureOf, redrawOn) {
+function plot(page, figureOf, redrawOn = "") {
   const [title, area] = [h("b"), h("div.plot", { role: "img" })];
   const element = h("figure.chart", {}, h("figcaption", {}, title), area);
   let spec, near, stale;
@@ -63,7 +64,7 @@ function plot(page, figureOf, redrawOn) {
     { rootMargin: "600px" },
   );
   observer.observe(element);
-  const unwatch = watch((changes) => redrawOn.some((name) => name in changes) && refresh());
+  const unwatch = watch((changes) => redrawOn in changes && refresh());
   element.draw = draw;
   return {
     element,
@@ -80,10 +81,10 @@ function plot(page, figureOf, redrawOn) {
   };
 }
 
-export const chart = (_, page) => plot(page, (spec) => spec, ["dark"]);
+export const chart = (_, page) => plot(page, (spec) => spec);
 
 /** The picked pixel through time, read from arrays that the browser already holds. */
-export const pixelChart = (_, page) => plot(page, pixelFigure, ["dark", "pixel"]);
+export const pixelChart = (_, page) => plot(page, pixelFigure, "pixel");
 
 function pixelFigure({ title, layout, lines }) {
   const traces = lines.map(({ frames: packed, start, style }) => {

@@ -70,7 +70,7 @@ function checklist(spec, page) {
     if (!page.settled()) return;
     for (const input of inputs) {
       input.checked = next.value.includes(input.value);
-      if (input.checked) input.closest("details")?.setAttribute("open", "");
+      if (input.checked) input.closest("fieldset details")?.setAttribute("open", "");
     }
   }
   return { element, update };

@@ -33,11 +33,14 @@ export function sync(parent, specs, keyOf, create) {
   });
 }
 
-/** A widget that is simply rebuilt from each spec, keeping the focus on the same button. */
+/** A widget that is rebuilt whenever its spec changes, keeping the focus on the same button. */
 export function rebuilt(selector, build) {
   const element = h(selector);
   const focusable = () => [...element.querySelectorAll("button, input")];
+  let built;
   const update = (spec) => {
+    // Replacing a button between press and release would swallow the click.
+    if (built === (built = JSON.stringify(spec))) return;
     const focused = focusable().indexOf(document.activeElement);
     element.replaceChildren(...[build(spec)].flat().filter(Boolean));
     focusable()[focused]?.focus({ preventScroll: true });

@@ -16,7 +16,7 @@ export function start(root, opening, gradio) {
   /** What the visitor has asked for, and the reply on screen with the settings that it answers. */
   let settings = link.settings;
   let shown = null;
-  let [asking, again, refresh] = [false, false, null];
+  let [asking, again, refresh, remembering] = [false, false, null, null];
 
   const page = {
     plotly: opening.plotly,
@@ -34,7 +34,9 @@ export function start(root, opening, gradio) {
     act: (action) => attempt("Working", actions[action]),
   };
 
-  const remember = () => writeLink(shown.reply.linkable ? settings : null);
+  const address = () => writeLink(shown.reply.linkable ? settings : null);
+  // Safari refuses a page that rewrites its address at every step of a slider.
+  const remember = () => (clearTimeout(remembering), (remembering = setTimeout(address, 400)));
   const open = (sample) => ((settings = { sample, tab: settings.tab ?? "" }), ask());
 
   function complain(error, attempted) {
@@ -49,20 +51,22 @@ export function start(root, opening, gradio) {
 
   async function attempt(text, work) {
     part("alert").hidden = true;
+    root.setAttribute("aria-busy", "true");
     await busy(text, work).catch(complain);
+    root.setAttribute("aria-busy", asking);
   }
 
   /** Fetch the view for the latest settings. Changes made meanwhile become one more request. */
   async function ask(quietly = false) {
     clearTimeout(refresh);
-    if (asking) return void (again = true);
-    [asking, again] = [true, false];
-    const asked = settings;
-    const fetchView = async () => show(await call("show", asked), asked);
     if (!quietly) {
       part("alert").hidden = true;
       root.setAttribute("aria-busy", "true");
     }
+    if (asking) return void (again = true);
+    [asking, again] = [true, false];
+    const asked = settings;
+    const fetchView = async () => show(await call("show", asked), asked);
     try {
       await (quietly ? fetchView() : busy("Forecasting", fetchView));
     } catch (error) {
@@ -151,11 +155,10 @@ export function start(root, opening, gradio) {
 
   function uploadFiles(files) {
     if (!files.length) return;
-    root.setAttribute("aria-busy", "true");
     attempt("Uploading", async () => {
       const { sample } = await call("receive", { paths: await send(files) });
       open(sample);
-    }).finally(() => root.setAttribute("aria-busy", asking));
+    });
   }
   part("file").onchange = ({ target }) => (uploadFiles([...target.files]), (target.value = ""));
   root.ondragover = (event) => event.preventDefault();
@@ -192,7 +195,7 @@ export function start(root, opening, gradio) {
   });
 
   part("link").onclick = async ({ target }) => {
-    const url = remember();
+    const url = address();
     // The clipboard is closed to pages on plain HTTP, and to some embedded ones.
     const copied = await navigator.clipboard?.writeText(url).then(() => true, () => false);
     if (!copied) return void prompt("Link to this view", url);
@@ -200,7 +203,8 @@ export function start(root, opening, gradio) {
     setTimeout(() => (target.textContent = "Copy link"), 1500);
   };
   part("theme").onclick = () => document.body.classList.toggle("dark");
-  new MutationObserver(() => shown && change({ dark: true })).observe(document.body, { attributeFilter: ["class"] });
+  const recolour = () => shown && showSections(part("sections"), stage.scene.sections, page);
+  new MutationObserver(recolour).observe(document.body, { attributeFilter: ["class"] });
   part("dismiss").onclick = () => (part("alert").hidden = true);
   part("more").open = matchMedia("(min-width: 861px)").matches;
 

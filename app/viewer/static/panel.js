@@ -161,9 +161,10 @@ export function placeName([row, column]) {
   return `${name(stage.scene.y, row, "row")}, ${name(stage.scene.x, column, "column")}`;
 }
 
-export function colourBar({ label, low, high, units, colours }) {
+export function colourBar(scale) {
+  const { label, low, high, units } = scale;
   const bar = h("canvas", { width: 256, height: 1, "aria-hidden": "true" });
-  const image = new ImageData(new Uint8ClampedArray(palette(colours).buffer), 256, 1);
+  const image = new ImageData(new Uint8ClampedArray(palette(scale).buffer), 256, 1);
   bar.getContext("2d").putImageData(image, 0, 0);
   const narrowness = Math.log10(Math.max(Math.abs(low), Math.abs(high)) / (high - low));
   const digits = clamp(2 + Math.ceil(narrowness), 2, 8);

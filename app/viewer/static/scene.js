@@ -5,7 +5,7 @@ import { clamp, h, number, rebuilt, sync } from "./dom.js";
 import { aspectOf, colourBar, panel } from "./panel.js";
 
 /** The side, in CSS pixels, below which a square panel stops being readable. */
-const SMALLEST = { large: 168, medium: 140, small: 92 };
+const SMALLEST = { large: 168, medium: 140, small: 78 };
 const GAP = 10;
 
 const note = () =>
@@ -74,6 +74,7 @@ function section(_, page) {
     title.textContent = spec.title;
     help.textContent = spec.help;
     element.setAttribute("aria-label", spec.title);
+    grid.classList.toggle("grouped", spec.group !== null);
     element.moving = panels.some((item) => item.frames.shape[0] > 1 || item.before);
     showControls(controls, spec.controls, page);
     fill(grid, panels);

@@ -52,7 +52,7 @@ export function transport(bar) {
     const index = time - scene.timeline.first;
     const when = scene.timeline.stamps[index];
     slider.value = time;
-    slider.setAttribute("aria-valuetext", `${timeName(time)}, ${when}`);
+    slider.setAttribute("aria-valuetext", `${scene.timeline.names?.[index] ?? timeName(time)}, ${when}`);
     [...cells.children].forEach((cell, i) => cell.classList.toggle("current", i === index));
     where.textContent = hover?.space === "frame" ? placeName(cellAt(hover, scene, scene.flip)) : when;
     part("fit").textContent = `${+zoom.k.toFixed(1)}×`;
@@ -60,13 +60,13 @@ export function transport(bar) {
   watch(describe);
 
   return function fit() {
-    const { first, last, fed_back: fedBack } = stage.scene.timeline;
+    const { first, last, names, fed_back: fedBack } = stage.scene.timeline;
     const count = last - first + 1;
     const every = Math.ceil(count / Math.max(Math.floor(cells.clientWidth / LABEL_WIDTH), 4));
     const cell = (_, index) => {
       const time = first + index;
       const kind = time <= 0 ? "past" : fedBack !== null && time > fedBack ? "fed-back" : "future";
-      return h(`span.${kind}`, {}, time % every === 0 ? timeName(time) : "");
+      return h(`span.${kind}`, {}, time % every === 0 ? (names?.[index] ?? timeName(time)) : "");
     };
     cells.replaceChildren(...Array.from({ length: count }, cell));
     Object.assign(slider, { min: first, max: last });
