@@ -16,6 +16,7 @@ from safetensors.torch import load_file
 
 import wast
 from wast import InputError
+from wast.cli import main
 from wast.data import load_dataset
 from wast.forecasters import read_card
 from wast.training import Diverged, Recipe, read_recipe, train
@@ -84,7 +85,8 @@ class Killed(BaseException):
 def test_a_run_killed_at_any_write_resumes_to_the_same_weights(tiny, tmp_path, monkeypatch):
     recipe = tiny.overridden(
         data={"crop": 6},
-        training={"steps": 4, "average": 0.9, "accumulate": 2, "precision": "auto"},
+        validation={"every": 0.7},
+        training={"steps": 3, "average": 0.9, "accumulate": 2, "precision": "auto"},
         output={"save_seconds": 0},
     )
     monkeypatch.setattr("wast.training.loop._STRETCH_SECONDS", 1e-9)
@@ -109,7 +111,7 @@ def test_a_run_killed_at_any_write_resumes_to_the_same_weights(tiny, tmp_path, m
         train(recipe, folder, resume=True)
         for name in ("model.safetensors", "state.safetensors"):
             assert_same_weights(folder / name, unbroken.folder / name)
-        assert [line["step"] for line in events(folder, "train")] == [1, 2, 3, 4]
+        assert [line["step"] for line in events(folder, "train")] == [1, 2, 3]
         assert events(folder, "validation") == events(unbroken.folder, "validation")
 
 
@@ -247,6 +249,31 @@ def test_any_shape_trains(tiny, tmp_path, shape, frames):
     )
     assert (card.in_frames, card.out_frames) == frames
     assert max(card.in_shape[2:]) <= 96
+
+
+def test_a_short_run_validates_once_and_float16_trains(tiny, tmp_path):
+    recipe = Recipe.of(tiny.model_dump(exclude={"validation": {"every"}}))
+    train(recipe.overridden(training={"precision": "float16"}), tmp_path)
+    assert [line["step"] for line in events(tmp_path, "validation")] == [6]
+    assert np.isfinite([line["loss"] for line in events(tmp_path, "train")]).all()
+
+
+def test_two_commands_lead_from_a_video_to_a_forecast(waves, tmp_path, monkeypatch, capsys):
+    def command(*words):
+        monkeypatch.setattr(sys, "argv", ["wast", *words])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code
+
+    monkeypatch.chdir(tmp_path)
+    wast.write_clip(wast.Clip((waves[:30] - 268) / 24, picture=True, fps=10), "[b]clip.mp4")
+    training = "train", "--data", "[b]clip.mp4", "--steps", "1", "--out", "run"
+    assert command(*training) == 0
+    assert "[b]clip.mp4: 30 frames" in capsys.readouterr().out
+    assert command("predict", "[b]clip.mp4", "--model", "run", "--out", "next.npy") == 0
+    assert len(wast.read_clip("next.npy")) == 4
+    assert command(*training) == 2
+    assert "--resume" in capsys.readouterr().err
 
 
 def test_two_processes_train_one_model(tiny, root, tmp_path):
