@@ -54,9 +54,13 @@ def test_any_settings_equal_pytorch_on_a_batch_too_large_for_one_group(settings)
     assert_all_close(values_and_gradients(layer, layer, x), expected)
 
 
-def test_depthwise_follows_autocast():
+@pytest.mark.parametrize("channels", [8, 24])  # With 8, oneDNN's own bfloat16 kernel hangs.
+def test_depthwise_follows_autocast(channels):
     torch.manual_seed(0)
-    layer, x = Conv2d(8, 8, (5, 21), padding="same", groups=8), torch.randn(2, 8, 9, 16)
+    layer, x = (
+        Conv2d(channels, channels, (5, 21), padding="same", groups=channels),
+        torch.randn(2, channels, 9, 64),
+    )
     expected = values_and_gradients(lambda x: nn.Conv2d.forward(layer, x), layer, x)
     actual = values_and_gradients(torch.autocast("cpu")(layer.forward), layer, x)
     assert [t.dtype for t in actual] == [torch.bfloat16] + [torch.float32] * 3

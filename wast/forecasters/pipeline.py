@@ -9,6 +9,7 @@ from wast.forecasters.card import Card
 from wast.forecasters.gaps import fill_gaps, standardise
 from wast.losses import masked_error, mse
 from wast.models import Progress, create_model, training_loss
+from wast.models.wast import WaST
 
 
 class Pipeline(nn.Module):
@@ -28,6 +29,8 @@ class Pipeline(nn.Module):
         channels = guidance.CHANNELS if settings.base == "flow" else card.channels or 1
         shape = (frames, channels, height, width)
         self.network = create_model(card.model, shape, card.out_frames, **card.options)
+        if isinstance(self.network, WaST):
+            card.options = getattr(self.network, "options", {}) | card.options
         fixed = settings.normalisation == "dataset"
         statistics = {
             "mean": settings.mean if fixed else [0],

@@ -62,6 +62,11 @@ def fft(x: Tensor, kernel: Tensor) -> Tensor:
 
 def _convolve(x: Tensor, kernel: Tensor, bias: Tensor | None, dilation: int) -> Tensor:
     padding = [dilation * (side // 2) for side in kernel.shape[2:]]
+    if x.dtype == torch.bfloat16 and len(kernel) <= 16 and padding[1] > 3:
+        # oneDNN never returns from a wide bfloat16 kernel of 16 channels or fewer.
+        with torch.autocast("cpu", enabled=False):
+            bias = bias if bias is None else bias.float()
+            return _convolve(x.float(), kernel.float(), bias, dilation).bfloat16()
     return conv2d(x, kernel, bias, 1, padding, dilation, len(kernel))
 
 

@@ -75,7 +75,7 @@ def paper(
         last.number + 1, last.width, max(small_kernel, last.kernel // 2 | 1), bottleneck_blocks
     )
     filter_bank(wavelet)
-    return WaST(
+    network = WaST(
         in_shape,
         out_frames,
         levels=plan,
@@ -86,6 +86,23 @@ def paper(
         drop_path=drop_path,
         hffl=_loss(hffl, hffl_weight, hffl_levels or max(1, levels), wavelet),
     )
+    network.options = {
+        "levels": levels,
+        "first_level": first_level,
+        "width": [level.width for level in plan],
+        "blocks": blocks if isinstance(blocks, int) else list(blocks),
+        "large_kernel": [level.kernel for level in plan],
+        "bottleneck": bottleneck,
+        "bottleneck_blocks": bottleneck_blocks,
+        "wavelet": wavelet,
+        "small_kernel": small_kernel,
+        "temporal_kernel": temporal_kernel,
+        "embedding_kernel": embedding_kernel,
+        "expansion": expansion,
+        "hffl": hffl,
+        "hffl_weight": hffl_weight,
+    }
+    return network
 
 
 @register_model("wast-released")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -39,6 +40,9 @@ class WaST(nn.Module):
     which lose nothing and cost almost nothing. `bottleneck`, where given, is one level below the
     last, and its blocks see only the LLL band.
     """
+
+    options: dict[str, Any]
+    """What `wast` chose for the options left out. Cards keep these, so defaults can change."""
 
     def __init__(
         self,
