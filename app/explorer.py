@@ -89,7 +89,7 @@ class Explorer:
             "linkable": entry.key in self.entries and study.label not in visit.fitted(),
             "gallery": [e.tile(self.served) for e in (*uploads, *self.entries.values())],
             "controls": packer.plain(controls),
-            "scene": scene | {"time": min(study.comparison.steps, _last_truth(study))},
+            "scene": scene | {"time": _opening_time(study)},
             "arrays": url_of(arrays),
         }
 
@@ -165,9 +165,11 @@ def _paths(request: Request) -> list[str]:
     return paths if isinstance(paths, list) else []
 
 
-def _last_truth(study: Study) -> int:
+def _opening_time(study: Study) -> int:
+    """Models differ most at the far end: the last frame that has a truth and was not fed back."""
     comparison = study.comparison
-    return comparison.steps if comparison.truth is None else len(comparison.scored()[1])
+    last = comparison.steps if comparison.truth is None else len(comparison.scored()[1])
+    return min(last, comparison.fed_back[study.label] or last)
 
 
 def _facts(study: Study) -> str:

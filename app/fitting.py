@@ -102,6 +102,8 @@ class FitJob:
         device = None if ZERO_GPU else shelf.device
         paths = self.checkpoint.path, self.path, self._permit
         for update in _fine_tune(clip, *paths, device, seconds=self.seconds):
+            if isinstance(update, InputError):
+                raise update
             if len(self.updates) >= _POINTS:
                 kept = enumerate(self.updates)
                 self.updates = [u for i, u in kept if i % 2 or u.validation is not None]
@@ -118,11 +120,14 @@ class FitJob:
 @on_gpu
 def _fine_tune(
     clip: Clip, source: Path, target: Path, permit: Path, device: str | None, *, seconds: int
-) -> Iterator["FitUpdate"]:
+) -> Iterator["FitUpdate | InputError"]:
     """Yield the updates without their forecasters, and save the best one before the last."""
     from wast.training.fitting import fit  # Accelerate is slow to import, and few visitors fit.
 
-    for update in fit(load(source, device), clip, seconds, stop=_StopFile(permit)):
-        if update.done:
-            save_checkpoint(target, update.forecaster.pipeline)
-        yield replace(update, forecaster=None)  # type: ignore[arg-type]
+    try:
+        for update in fit(load(source, device), clip, seconds, stop=_StopFile(permit)):
+            if update.done:
+                save_checkpoint(target, update.forecaster.pipeline)
+            yield replace(update, forecaster=None)  # type: ignore[arg-type]
+    except InputError as error:
+        yield error  # Of an exception, ZeroGPU would pass on only the name.

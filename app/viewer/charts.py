@@ -12,13 +12,17 @@ INK = "var(--ink)"
 PALETTE = ("#6d66f2", "#e8912d", "#17a398", "#d6568f", "#4aa3e0", "#8c9a2b", "#a8765a", "#8b93a3")
 """One for each model, readable on light and dark."""
 
+_PERCENT_DECADES = [-3, 2.05]
+
 Series = Mapping[str, Any]
 
 
 def layout(x_title: str, y_title: str, *, counted: bool = False, log: bool = False) -> dict:
-    """`counted` keeps the ticks of the x axis on whole numbers."""
+    """`counted` keeps the x axis's ticks on whole numbers; `log` is for percentages."""
     ticks = {"tick0": 0, "dtick": 1} if counted else {}
-    scale = {"type": "log", "tickformat": "~g", "dtick": 1} if log else {}
+    scale = (
+        {"type": "log", "tickformat": "~g", "dtick": 1, "range": _PERCENT_DECADES} if log else {}
+    )
     return {
         "xaxis": {"title": {"text": x_title}, **ticks},
         "yaxis": {"title": {"text": y_title}, "hoverformat": ".4~g", **scale},

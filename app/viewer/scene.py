@@ -143,7 +143,7 @@ class Scene:
     sections: Sequence[Section]
     controls: Sequence[Control] = ()
     follows_pixel: bool = False
-    """Whether picking a pixel needs a new scene."""
+    """Whether picking a pixel asks for a new scene, with the setting `traced`."""
     refresh: float | None = None
     """Seconds after which the browser should ask again, while work goes on."""
 

@@ -2,8 +2,6 @@
 
 from collections import Counter
 
-import numpy as np
-
 from wast import analysis as an
 
 from ..study import Study
@@ -18,6 +16,8 @@ _INTRO = (
 )
 _BRANCHES = {"low": "large kernels, for broad shapes", "high": "a small kernel, for fine detail"}
 _KERNELS_SHOWN = 4
+_TRACED_UNASKED = 50_000
+"""A past of more values waits for a click, since its gradient would slow the whole tab."""
 
 
 def scene(study: Study, form: Form) -> Scene:
@@ -54,20 +54,18 @@ def _network(study: Study, chosen: str) -> Section:
     sizes = {0: study.comparison.past.frames.shape[2:]}
     sizes |= {info.level: info.size for info in blocks.values()}
     levels = sorted(sizes)
-    split, merge = "Wavelet transform: half the size", "Inverse transform: twice the size"
     nodes = [Node("Past", 0, "The input frames")]
     counts: Counter[int] = Counter()
     level = 0
     for name, info in blocks.items():
         row = levels.index(info.level)
         if info.level != level:
-            down = info.level > level
-            nodes.append(Node("DWT" if down else "IDWT", row, split if down else merge))
+            nodes.append(_transform(info.level - level, row))
         level = info.level
         counts[level] += 1
         nodes.append(Node(f"{level}.{counts[level]}", row, parts.block_name(name), name))
     if level:
-        nodes.append(Node("IDWT", 0, merge))
+        nodes.append(_transform(-level, 0))
     nodes.append(Node("Forecast", 0, "The output frames"))
     lanes = [f"Level {level}\n{sizes[level][1]} × {sizes[level][0]}" for level in levels]
     help = (
@@ -75,6 +73,14 @@ def _network(study: Study, chosen: str) -> Section:
         "inverse (IDWT) restores the size." + study.channel_note
     )
     return Section("The network", help, [Diagram("Blocks", "block", chosen, nodes, lanes)])
+
+
+def _transform(levels: int, row: int) -> Node:
+    """The step that goes down so many levels, or up if they are negative."""
+    times = f" ×{abs(levels)}" if abs(levels) > 1 else ""
+    if levels > 0:
+        return Node(f"DWT{times}", row, "Wavelet transform: half the size")
+    return Node(f"IDWT{times}", row, "Inverse transform: twice the size")
 
 
 def _frequency(study: Study, block: str, feature: int | None, form: Form) -> Section:
@@ -154,30 +160,37 @@ def _dependence(study: Study, form: Form) -> Section:
     comparison, model = study.comparison, study.comparison.model()
     steps = range(1, min(comparison.steps, model.out_frames) + 1)
     lead = int(form.buttons("lead", "Forecast frame", {str(s): f"+{s}" for s in steps}))
-    pixel = (lead - 1, study.one_channel, *study.pixel)
-    found = study.once(pixel, lambda: an.dependence(model, comparison.history, pixel))
-    gradient = found.map[:, [study.one_channel]]
-    scale = scales.diverging([gradient], label="gradient")
     forecast = study.shown(comparison.forecast().frames)[[lead - 1]]
-    data_scale = parts.data_scale(study, comparison)
-    target = Panel("Forecast", forecast, data_scale, lead, note="click a pixel", pickable=True)
-    inputs = [
-        Panel(
-            f"Input {parts.time_name(time)}",
-            np.ascontiguousarray(frame[None]),
-            scale,
-            labels=[""],
-            note=f"{share:.0%} of the total",
-            pickable=True,
-        )
-        for time, frame, share in zip(
-            range(1 - len(gradient), 1), gradient, found.by_frame, strict=True
-        )
-    ]
+    scale = parts.data_scale(study, comparison)
+    panels = [Panel("Forecast", forecast, scale, lead, note="click a pixel", pickable=True)]
+    place = "{},{}".format(*study.pixel)
+    if form.settings.get("traced") == place or comparison.past.frames.size <= _TRACED_UNASKED:
+        panels += _gradients(study, lead)
+    else:
+        form.button("Trace the ringed pixel", settings={"traced": place}, primary=True)
     help = (
         "How the ringed forecast pixel would move if each input pixel rose a little: up where "
         "red, down where blue. Zoom in to see the detail."
     )
     if model.card and model.card.preprocessing.base == "flow":
         help += " The optical flow is held fixed."
-    return Section("What a pixel depends on", help, [target, *inputs], form.take(), size="medium")
+    return Section("What a pixel depends on", help, panels, form.take(), size="medium")
+
+
+def _gradients(study: Study, lead: int) -> list[Panel]:
+    model, history = study.comparison.model(), study.comparison.history
+    pixel = (lead - 1, study.one_channel, *study.pixel)
+    found = study.once(pixel, lambda: an.dependence(model, history, pixel))
+    gradient = found.map[:, [study.one_channel]]
+    scale = scales.diverging([gradient], label="gradient")
+    return [
+        Panel(
+            f"Input {parts.time_name(index + 1 - len(gradient))}",
+            gradient[[index]],
+            scale,
+            labels=[""],
+            note=f"{share:.0%} of the total",
+            pickable=True,
+        )
+        for index, share in enumerate(found.by_frame)
+    ]

@@ -71,7 +71,7 @@ def _status(job: FitJob) -> Note:
         return Note("Stopped before it began." if job.finished else waiting)
     latest = job.updates[-1]
     if job.finished:
-        return Note(f"Finished after {latest.step} steps. {latest.description}")
+        return Note(f"Finished at step {latest.step}. {latest.description}")
     progress = f"Step {latest.step}, {latest.seconds:.0f} of {job.seconds} s."
     return Note(f"{progress} {latest.description}")
 
@@ -84,6 +84,9 @@ def _result(study: Study, form: Form, job: FitJob) -> Section:
     if final.improved:
         standing = parts.relative(job.after, final.before)
         note = Note(f"On the test frames the squared error is now {standing} before.", "finding")
+        if job.after > final.before:
+            advice = " It only did better on the validation frames; a longer sequence would help."
+            note = Note(note.text + advice, "warning")
         form.button("Download checkpoint", action="checkpoint", primary=True)
         form.button("Explore with it", settings={"tab": "forecast", "model": job.name})
     else:

@@ -41,7 +41,7 @@ def _kind(study: Study, label: str) -> str:
         return "baseline"
     if study.suitability[label].other_data:
         return "trained on other data"
-    return "corrects optical flow" if card.preprocessing.base == "flow" else ""
+    return "corrects flow" if card.preprocessing.base == "flow" else ""
 
 
 def _caveats(study: Study) -> list[Item]:
@@ -58,8 +58,8 @@ def _caveats(study: Study) -> list[Item]:
     card = comparison.model().card
     if card and card.preprocessing.base == "flow":
         text = (
-            f"{label} builds on optical flow: it starts from the frames that flow predicts, and "
-            "corrects them. What it gains over optical-flow alone is the network's share."
+            f"{label} builds on optical flow: its network corrects what flow predicts, so judge it "
+            "against optical-flow alone."
         )
         notes.append(Note(text, title="flow"))
     if (first := comparison.fed_back[label]) is not None:

@@ -168,6 +168,19 @@ def test_a_fit_can_cross_to_another_process_as_zerogpu_needs(runs, field, tmp_pa
     assert wast.load(paths[1]).in_frames == 4
 
 
+def test_a_fit_that_cannot_start_says_why_and_costs_no_earlier_one(
+    explorer, upload, field, tmp_path
+):
+    visit = explorer.visits.of("one")
+    for name, frames in {"long.nc": 24, "short.nc": 6}.items():
+        settings = upload(visit, wast.write_clip(field[:frames], tmp_path / name)) | QUICK
+        explorer.prepare_fit(visit, settings)
+        visit.fit.seconds = 0.01
+        visit.fit.run(explorer.shelf)
+    assert "needs 10 frames" in visit.fit.error
+    assert wast.load(visit.fitted()["tiny-fitted"].path).card.trained_on["name"] == "long.nc"
+
+
 def test_a_space_has_tighter_limits(monkeypatch):
     monkeypatch.setenv("SPACE_ID", "someone/wast")
     monkeypatch.setattr(hosting, "ON_A_SPACE", True)

@@ -12,7 +12,9 @@ const heightOf = (sections) => sections.reduce((sum, s) => sum + s.offsetHeight 
 async function chartImage(plot) {
   await plot.parentElement.draw();
   const size = { width: plot.clientWidth, height: plot.clientHeight };
-  const image = h("img", { src: await window.Plotly.toImage(plot, { format: "svg", ...size }) });
+  // An image cannot load the page's font, so the chart is laid out again in one that it has.
+  const figure = { data: plot.data, layout: { ...plot.layout, font: { family: "Arial" } } };
+  const image = h("img", { src: await window.Plotly.toImage(figure, { format: "svg", ...size }) });
   await image.decode();
   return image;
 }
@@ -38,6 +40,10 @@ function paint(context, element, charts) {
   context.globalAlpha *= style.opacity;
   context.fillStyle = style.backgroundColor;
   context.fillRect(x, y, width, height);
+  if (element.matches(".keyed")) {
+    context.fillStyle = style.getPropertyValue("--key");
+    context.fillRect(x, y + height / 2 - 4, 8, 8);
+  }
   if (style.overflow !== "visible") {
     context.beginPath();
     context.rect(x, y, width, height);

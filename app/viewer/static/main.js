@@ -28,7 +28,7 @@ export function start(root, opening, gradio) {
     pick(pixel) {
       settings = { ...settings, pixel: pixel.join(",") };
       change({ pixel });
-      if (stage.scene.follows_pixel) ask();
+      if (stage.scene.follows_pixel) page.set({ traced: settings.pixel });
       else remember();
     },
     act: (action) => attempt("Working", actions[action]),

@@ -157,7 +157,7 @@ function centreOf([row, column]) {
 /** A pixel of the working frame in words: its coordinates where it has them. */
 export function placeName([row, column]) {
   const name = (axis, index, fallback) =>
-    axis ? `${axis.name} ${number(axis.values[index], 6)}` : `${fallback} ${index}`;
+    axis ? `${axis.name} ${number(axis.values[index], Math.abs(axis.values[index]) < 1e3 ? 5 : 7)}` : `${fallback} ${index}`;
   return `${name(stage.scene.y, row, "row")}, ${name(stage.scene.x, column, "column")}`;
 }
 
@@ -168,7 +168,8 @@ export function colourBar(scale) {
   bar.getContext("2d").putImageData(image, 0, 0);
   const narrowness = Math.log10(Math.max(Math.abs(low), Math.abs(high)) / (high - low));
   const digits = clamp(2 + Math.ceil(narrowness), 2, 8);
-  const ends = [number(low, digits), withUnits(number(high, digits), units)];
+  const nearZero = !scale.log && Math.abs(low) < 1e-3 * (high - low);
+  const ends = [number(nearZero ? 0 : low, digits), withUnits(number(high, digits), units)];
   const name = label && h("span.note", {}, label);
   return h("div.colour-bar", {}, name || null, h("span", {}, ends[0]), bar, h("span", {}, ends[1]));
 }
