@@ -38,7 +38,10 @@ class Entry:
     def illustrate(self, served: Served, clip: Clip) -> None:
         if self.thumbnail is None:
             path = served.new_path(".jpg")
-            write_thumbnail(clip, path)
+            colour = clip.frames.shape[1] == 3
+            write_thumbnail(
+                clip if colour else Clip(clip.frames[:, :1], clip.picture, y=clip.y), path
+            )
             self.thumbnail = path
 
     def tile(self, served: Served) -> dict[str, str]:

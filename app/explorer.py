@@ -72,6 +72,7 @@ class Explorer:
             return {"error": str(error), "controls": packer.plain(remedies)}
         controls, entry = form.take(), study.reel.entry
         tab = _tab(form)
+        visit.report("Analysing")
         scene = packer.plain(VIEWS[tab].scene(study, form)) | packer.plain(study.geometry())
         arrays = visit.lend(self.served.new_path(".bin"))
         arrays.write_bytes(packer.buffer)

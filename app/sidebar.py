@@ -77,7 +77,7 @@ class Sidebar:
             history = min(now, max(_HISTORY, *(m.in_frames for m in models.values())))
             clip = reel.read(now - history, now + steps)
             visit.report("Forecasting")
-            return an.compare(clip, models, min(history, len(clip)), steps), Memo(12)
+            return an.compare(clip, models, min(history, len(clip)), steps), Memo(8)
 
         identities = [(name, checkpoints.get(name), m.in_frames) for name, m in models.items()]
         comparison, results = self._forecasts.get((*reel.key, now, steps, *identities), forecast)

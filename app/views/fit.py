@@ -44,9 +44,9 @@ def scene(study: Study, form: Form) -> Scene:
     ]
     if job and job.after is not None:
         sections.append(_result(study, form, job))
-    if job and job.updates:
+    if job and (curves := _curves(job)):
         help = "Training loss is noisy. The validation error decides which weights are kept."
-        sections.append(Section("Learning", help, _curves(job)))
+        sections.append(Section("Learning", help, curves))
     timeline = study.timeline()
     if job and job.comparison and job.reel is study.reel:
         scale = parts.data_scale(study, job.comparison)
@@ -105,7 +105,8 @@ def _curves(job: FitJob) -> list[Item]:
         layout = charts.layout("step", y_title) | {"showlegend": False}
         return Chart(title, [trace], layout, {"step": steps, y_title: values})
 
-    return [
+    curves = [
         curve("Training loss", "loss", "loss", charts.PALETTE[0]),
         curve("Validation error", "validation", "MSE", charts.PALETTE[2]),
     ]
+    return [chart for chart in curves if chart.numbers["step"]]

@@ -82,8 +82,8 @@ def _scores(study: Study) -> Section:
         text = f"Here the squared error of {study.label} is {standing} that of {rival}{which}."
         items.insert(0, Note(text, "finding"))
     help = (
-        "Over this window and all channels. Errors should be low, and SSIM and PSNR high; skill "
-        "is 1 when perfect and 0 when no better than repeating the last frame."
+        "Over this window and all channels. Errors should be low and the rest high; a skill of 0 "
+        "is no better than the last frame."
     )
     return Section("Scores", help, items)
 

@@ -35,10 +35,7 @@ def scene(study: Study, form: Form) -> Scene:
     variant = form.buttons("variant", "As in", variants, trained["variant"])
     depths = map(str, range(1, min(an.max_levels(comparison.past), _DEEPEST) + 1))
     levels = int(form.buttons("levels", "Depth", depths, str(trained["levels"])))
-    losses = study.once(
-        ("hffl", alpha, tau, levels, variant),
-        lambda: an.hffl_breakdown(comparison, alpha, tau, levels, variant=variant),
-    )
+    losses = an.hffl_breakdown(comparison, alpha, tau, levels, variant=variant)
     bands = {name: parts.band_name(name) for name in losses[study.label].power}
     band = form.menu("term", "Level and band", bands, "level1.LL")
 

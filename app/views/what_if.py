@@ -12,6 +12,10 @@ _INTRO = (
     "Take something away from the model and forecast again. If the forecast barely moves, the "
     "model was not using it. Changes add up, and affect only this tab."
 )
+_KEEPS_FLOW = (
+    "This model builds on optical flow, and keeps it when a band or block is changed: only the "
+    "network's correction moves."
+)
 _COLOURS = {"original": charts.PALETTE[0], "changed": charts.PALETTE[3]}
 _NO_CHANGES = {"band": "", "flatten": "", "skip": "", "noise": "0", "drop": ""}
 
@@ -36,7 +40,9 @@ def scene(study: Study, form: Form) -> Scene:
         outside="No forecast at this time",
         note="changed minus original",
     )
-    sections = [Section("Frames", "", [*panels.values(), difference]), _scores(study, changed)]
+    card = comparison.model().card
+    help = _KEEPS_FLOW if card and card.preprocessing.base == "flow" else ""
+    sections = [Section("Frames", help, [*panels.values(), difference]), _scores(study, changed)]
     if inside:
         sections.append(_ranking(study, form))
     else:

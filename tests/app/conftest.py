@@ -105,7 +105,9 @@ def address(browser, root, runs, tmp_path_factory):
 @pytest.fixture(scope="session")
 def regular(browser, address):
     """One page for most tests, since opening one costs more than anything done on it."""
-    return Visitor(browser, address).open()
+    regular = Visitor(browser, address).open()
+    yield regular
+    regular.close()
 
 
 @pytest.fixture

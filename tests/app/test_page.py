@@ -10,16 +10,13 @@ import pywt
 import torch
 import xarray as xr
 from PIL import Image
-from playwright.sync_api import expect
 from pytest import approx
 
 import wast
 from app.samples import SAMPLES
-from tests.app.driver import PATIENCE_MS
 from wast import analysis as an
 
 pytestmark = pytest.mark.xdist_group("page")
-expect.set_options(timeout=PATIENCE_MS)
 
 TABS = ["Forecast", "Subbands", "Attention", "HFFL", "What if", "Fit"]
 NOW = 12
@@ -233,7 +230,7 @@ def test_a_fit_is_private_holds_nobody_up_and_stops_with_its_best(
 ):
     page = on_field.tab("Fit").press("2 min", "radio").page
     page.get_by_role("button", name="Start fitting").click()
-    expect(on_field.section("Fine-tune")).to_contain_text(re.compile(r"Step \d\d"))
+    on_field.section("Fine-tune").get_by_text(re.compile(r"Step \d\d")).wait_for()
     assert np.isfinite(on_field.traces("Learning", "Training loss")["Training loss"]["y"]).all()
 
     thumbnail = page.locator(".gallery img").first.get_attribute("src")
@@ -322,7 +319,9 @@ def test_a_link_restores_a_view(visitor, newcomer):
     visitor.press("Zoom in").press("Copy link")
     link = visitor.page.evaluate("navigator.clipboard.readText()")
     newcomer.page.goto(link)
-    restored = newcomer.settle().drawn("Level 1", "HLL")
+    in_the_dark = newcomer.settle().drawn("Level 1", "HLL")
+    restored = newcomer.press("Switch between light and dark").drawn("Level 1", "HLL")
+    assert (restored != in_the_dark).any()
     np.testing.assert_array_equal(restored, visitor.drawn("Level 1", "HLL"))
     assert newcomer.page.get_by_role("button", name="Reset zoom").text_content() == "1.5×"
     assert "sample=sea-temperature" in urlsplit(link).query

@@ -21,7 +21,7 @@ from app.viewer.form import Form
 from app.viewer.packing import Packer
 from app.viewer.scales import PICTURE
 from app.viewer.scene import Panel
-from app.views import VIEWS
+from app.views import VIEWS, View, forecast
 
 QUICK = {"model": "tiny", "compare": "", "steps": "2"}
 
@@ -122,11 +122,17 @@ def test_a_sample_that_is_not_here_asks_before_downloading(explorer):
     assert explorer.entries["radar"].tile(explorer.served)["badge"] == "↓ 2.2 MB"
 
 
-@pytest.mark.parametrize(
-    "frames",
-    [np.zeros((9, 1, 6, 6)), np.arange(9 * 5 * 3 * 7.0).reshape(9, 5, 3, 7) * 1e-9],
-    ids=["constant", "tiny and odd"],
-)
+AWKWARD = {
+    "constant": np.zeros((9, 1, 6, 6)),
+    "faint and odd": np.arange(9 * 5 * 3 * 7.0).reshape(9, 5, 3, 7) * 1e-9,
+    "two-channel picture, one row": np.arange(5 * 2 * 9, dtype=np.uint8).reshape(5, 2, 1, 9),
+    "last past frame lost": np.ones((8, 1, 6, 6))
+    * np.reshape([1, 2, 3, np.nan, 5, 6, 7, 8], (8, 1, 1, 1)),
+}
+
+
+@pytest.mark.filterwarnings("ignore:All-NaN slice")
+@pytest.mark.parametrize("frames", AWKWARD.values(), ids=AWKWARD)
 @pytest.mark.parametrize("model", ["tiny", "persistence"])
 def test_every_view_and_its_numbers_take_awkward_clips(explorer, upload, tmp_path, frames, model):
     np.save(tmp_path / "awkward.npy", frames)
@@ -136,6 +142,15 @@ def test_every_view_and_its_numbers_take_awkward_clips(explorer, upload, tmp_pat
         assert explorer.show(visit, settings | {"tab": tab})["scene"]["sections"]
     request = {"what": "numbers", "suffix": ".nc", "settings": settings | {"tab": "subbands"}}
     assert explorer.export(visit, request)["name"] == "wast-subbands.nc"
+
+
+def test_the_manuals_example_is_a_working_view(explorer, root, monkeypatch):
+    manual = (root / "docs" / "explorer.md").read_text(encoding="utf-8")
+    namespace = dict(vars(forecast))
+    exec(manual.partition("```python no-run")[2].partition("```")[0], namespace)
+    monkeypatch.setitem(VIEWS, "change", View("Change", namespace["scene"]))
+    reply = explorer.show(explorer.visits.of("one"), QUICK | {"side": "64", "tab": "change"})
+    assert reply["scene"]["sections"][0]["items"][0]["frames"]["shape"] == [1, 1, 32, 64]
 
 
 def test_opens_on_the_file_that_was_named(runs, field_file, tmp_path):

@@ -9,7 +9,11 @@ export class Frames {
   constructor({ offset, shape, low, step, log }) {
     [this.count, this.channels, this.height, this.width] = shape;
     Object.assign(this, { low, step, log });
-    this.codes = new Uint16Array(stage.buffer, offset, shape.reduce((a, b) => a * b));
+    this.codes = new Uint16Array(
+      stage.buffer,
+      offset,
+      shape.reduce((a, b) => a * b),
+    );
   }
 
   /** The values of every channel at one place, without digits that packing did not keep. */
@@ -28,7 +32,8 @@ export class Frames {
   /** Draw one frame, a data value to a canvas pixel. Missing values stay transparent. */
   paint(canvas, slot, scale, flip) {
     const { width, height, channels, codes } = this;
-    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    if (canvas.width !== width || canvas.height !== height)
+      Object.assign(canvas, { width, height });
     const image = new ImageData(width, height);
     const pixels = new Uint32Array(image.data.buffer);
     const [low, high] = [scale.low, scale.high].map((end) => (this.log ? Math.log10(end) : end));

@@ -18,7 +18,11 @@ function themed({ traces, layout }, element) {
   const style = getComputedStyle(element);
   const [ink, soft, line] = ["--ink", "--soft", "--line"].map((n) => style.getPropertyValue(n));
   const axis = { gridcolor: line, linecolor: line, zerolinecolor: line, automargin: true };
-  Object.assign(axis, { fixedrange: true, exponentformat: "e", title: { standoff: 8, font: { size: 12 } } });
+  Object.assign(axis, {
+    fixedrange: true,
+    exponentformat: "e",
+    title: { standoff: 8, font: { size: 12 } },
+  });
   const template = {
     layout: {
       font: { family: style.fontFamily, size: 12, color: soft },
@@ -27,7 +31,11 @@ function themed({ traces, layout }, element) {
       margin: { l: 8, r: 8, t: 8, b: 8 },
       legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", font: { size: 11 } },
       bargap: 0.3,
-      hoverlabel: { bgcolor: style.getPropertyValue("--card"), font: { color: ink }, namelength: -1 },
+      hoverlabel: {
+        bgcolor: style.getPropertyValue("--card"),
+        font: { color: ink },
+        namelength: -1,
+      },
       xaxis: { ...axis, showgrid: false, zeroline: false },
       yaxis: axis,
     },

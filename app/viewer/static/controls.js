@@ -63,8 +63,14 @@ function checklist(spec, page) {
     {},
     h("legend.name", {}, spec.label),
     rows((option) => !option.tag && !option.disabled),
-    folded("Trained on other data", rows((option) => option.tag && !option.disabled)),
-    folded("Do not fit this sequence", rows((option) => option.disabled)),
+    folded(
+      "Trained on other data",
+      rows((option) => option.tag && !option.disabled),
+    ),
+    folded(
+      "Do not fit this sequence",
+      rows((option) => option.disabled),
+    ),
   );
   function update(next) {
     if (!page.settled()) return;
@@ -82,7 +88,14 @@ const button = (_, page) =>
     return h(primary ? "button.button.primary" : "button.button", { onclick }, label);
   });
 
-const KINDS = { Menu: menu, Buttons: buttons, Slider: slider, Text: text, Checklist: checklist, Button: button };
+const KINDS = {
+  Menu: menu,
+  Buttons: buttons,
+  Slider: slider,
+  Text: text,
+  Checklist: checklist,
+  Button: button,
+};
 
 /** Fill `parent` with controls. One is rebuilt only when more than its value has changed. */
 export function showControls(parent, specs, page) {

@@ -53,8 +53,9 @@ export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 export function number(value, digits = 4) {
   if (!Number.isFinite(value)) return "missing";
   const size = Math.abs(value);
-  const plain = size === 0 || (size >= 1e-3 && size < 1e7);
-  const text = plain ? String(+value.toPrecision(digits)) : value.toExponential(1);
+  const plain = size === 0 || (size >= 1e-4 && size < 1e7);
+  const rounded = +value.toPrecision(digits);
+  const text = plain ? String(rounded) : rounded.toExponential();
   return text.replace("e+", "e").replaceAll("-", "−");
 }
 

@@ -10,7 +10,8 @@ export function readLink() {
   const { time, zoom, ...settings } = Object.fromEntries(own);
   const magnified = zoom?.split(",").map(Number);
   const linked = {};
-  if (magnified?.length === 3 && magnified.every(Number.isFinite)) linked.zoom = bounded(...magnified);
+  if (magnified?.length === 3 && magnified.every(Number.isFinite))
+    linked.zoom = bounded(...magnified);
   if (/^-?\d+$/.test(time)) linked.time = +time;
   return { settings, stage: linked };
 }
@@ -21,7 +22,11 @@ export function writeLink(settings) {
   const query = new URLSearchParams([...Object.entries(settings ?? {}), ...kept]);
   const { k, u, v } = stage.zoom;
   if (settings) query.set("time", stage.time);
-  if (settings && k > 1) query.set("zoom", [k, u, v].map((value) => +value.toFixed(4)));
+  if (settings && k > 1)
+    query.set(
+      "zoom",
+      [k, u, v].map((value) => +value.toFixed(4)),
+    );
   const url = new URL(location);
   url.search = query;
   history.replaceState(null, "", url);

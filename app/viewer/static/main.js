@@ -93,13 +93,16 @@ export function start(root, opening, gradio) {
     settings = { ...identity, ...settings };
     Object.assign(stage, { scene, buffer, pixel: scene.pixel, hover: null });
     if (!previous) Object.assign(stage, { time: scene.time }, link.stage);
-    else if (previous.sample !== reply.sample) Object.assign(stage, { time: scene.time, zoom: NO_ZOOM });
+    else if (previous.sample !== reply.sample)
+      Object.assign(stage, { time: scene.time, zoom: NO_ZOOM });
     showChoices(reply);
     part("intro").textContent = scene.intro;
     showControls(part("options"), scene.controls, page);
     showSections(part("sections"), scene.sections, page);
     part("transport").hidden = !part("sections").querySelector(".panel");
     fitTransport();
+    const scrolledPast = part("facts").getBoundingClientRect().bottom;
+    if (previous?.tab !== reply.tab && scrolledPast < 0) scrollBy(0, scrolledPast);
     if (previous) remember();
     if (scene.refresh) refresh = setTimeout(() => ask(true), 1000 * scene.refresh);
   }
@@ -116,7 +119,8 @@ export function start(root, opening, gradio) {
   }
 
   function galleryTile({ key, title, about, thumbnail, badge }) {
-    const download = () => attempt("Downloading", () => call("download", { key }).then(() => open(key)));
+    const download = () =>
+      attempt("Downloading", () => call("download", { key }).then(() => open(key)));
     const element = h(
       "button.tile",
       { title: about, onclick: badge ? download : () => open(key) },
@@ -197,7 +201,10 @@ export function start(root, opening, gradio) {
   part("link").onclick = async ({ target }) => {
     const url = address();
     // The clipboard is closed to pages on plain HTTP, and to some embedded ones.
-    const copied = await navigator.clipboard?.writeText(url).then(() => true, () => false);
+    const copied = await navigator.clipboard?.writeText(url).then(
+      () => true,
+      () => false,
+    );
     if (!copied) return void prompt("Link to this view", url);
     target.textContent = "Copied";
     setTimeout(() => (target.textContent = "Copy link"), 1500);

@@ -157,7 +157,9 @@ function centreOf([row, column]) {
 /** A pixel of the working frame in words: its coordinates where it has them. */
 export function placeName([row, column]) {
   const name = (axis, index, fallback) =>
-    axis ? `${axis.name} ${number(axis.values[index], Math.abs(axis.values[index]) < 1e3 ? 5 : 7)}` : `${fallback} ${index}`;
+    axis
+      ? `${axis.name} ${number(axis.values[index], Math.abs(axis.values[index]) < 1e3 ? 5 : 7)}`
+      : `${fallback} ${index}`;
   return `${name(stage.scene.y, row, "row")}, ${name(stage.scene.x, column, "column")}`;
 }
 

@@ -20,7 +20,12 @@ const table = () =>
       const cells = values.map((value, index) => cell(value, best[index]));
       return h("tr", {}, h("th", { scope: "row" }, name), cells);
     };
-    const head = h("tr", {}, h("td"), columns.map((name) => h("th", { scope: "col" }, name)));
+    const head = h(
+      "tr",
+      {},
+      h("td"),
+      columns.map((name) => h("th", { scope: "col" }, name)),
+    );
     return h("table", { "aria-label": title }, h("thead", {}, head), h("tbody", {}, rows.map(row)));
   });
 
@@ -34,7 +39,11 @@ const diagram = (_, page) =>
       const onclick = () => page.set({ [name]: node.value });
       const pressed = String(node.value === value);
       const box = node.value
-        ? h("button.node", { onclick, "aria-pressed": pressed, "aria-label": node.help }, node.label)
+        ? h(
+            "button.node",
+            { onclick, "aria-pressed": pressed, "aria-label": node.help },
+            node.label,
+          )
         : h("span.node", {}, node.label);
       box.title = node.help;
       const arrow = index > 0 && h("span.arrow", { "aria-hidden": "true" }, "↗→↘"[turn + 1]);
@@ -43,7 +52,14 @@ const diagram = (_, page) =>
     return h("div.network", { role: "group", "aria-label": title }, lanes, boxes);
   });
 
-const KINDS = { Panel: panel, Chart: chart, PixelChart: pixelChart, Table: table, Note: note, Diagram: diagram };
+const KINDS = {
+  Panel: panel,
+  Chart: chart,
+  PixelChart: pixelChart,
+  Table: table,
+  Note: note,
+  Diagram: diagram,
+};
 
 function section(_, page) {
   const [title, help] = [h("h2"), h("p.help")];
@@ -66,7 +82,12 @@ function section(_, page) {
   observer.observe(grid);
 
   const fill = (parent, items) =>
-    sync(parent, items, (item) => item.kind + item.title, (item) => KINDS[item.kind](item, page));
+    sync(
+      parent,
+      items,
+      (item) => item.kind + item.title,
+      (item) => KINDS[item.kind](item, page),
+    );
 
   function update(next) {
     spec = next;
@@ -78,7 +99,10 @@ function section(_, page) {
     element.moving = panels.some((item) => item.frames.shape[0] > 1 || item.before);
     showControls(controls, spec.controls, page);
     fill(grid, panels);
-    fill(others, spec.items.filter((item) => item.kind !== "Panel"));
+    fill(
+      others,
+      spec.items.filter((item) => item.kind !== "Panel"),
+    );
     const mapped = panels.filter((item) => item.frames.shape[1] === 1);
     const scales = new Map(mapped.map(({ scale }) => [JSON.stringify(scale), scale]));
     const gaps = panels.some((item) => item.frames.gaps);
@@ -95,5 +119,10 @@ function section(_, page) {
 }
 
 export function showSections(parent, sections, page) {
-  sync(parent, sections, (spec) => spec.title, (spec) => section(spec, page));
+  sync(
+    parent,
+    sections,
+    (spec) => spec.title,
+    (spec) => section(spec, page),
+  );
 }

@@ -36,11 +36,21 @@ export function transport(bar) {
   for (const [name, action] of Object.entries(actions)) part(name).onclick = action;
   slider.oninput = () => seek(+slider.value);
 
-  const keys = { " ": "play", ArrowLeft: "back", ArrowRight: "forward", "+": "in", "=": "in", "-": "out", 0: "fit" };
+  const keys = {
+    " ": "play",
+    ArrowLeft: "back",
+    ArrowRight: "forward",
+    "+": "in",
+    "=": "in",
+    "-": "out",
+    0: "fit",
+  };
   document.addEventListener("keydown", (event) => {
     const { key, target } = event;
-    if (!(key in keys) || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
-    const typing = target.matches("input, select") && !(target === slider && !key.startsWith("Arrow"));
+    if (!(key in keys) || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey)
+      return;
+    const typing =
+      target.matches("input, select") && !(target === slider && !key.startsWith("Arrow"));
     if (typing || (key === " " && target.matches("button, summary"))) return;
     event.preventDefault();
     actions[keys[key]]();
@@ -52,9 +62,13 @@ export function transport(bar) {
     const index = time - scene.timeline.first;
     const when = scene.timeline.stamps[index];
     slider.value = time;
-    slider.setAttribute("aria-valuetext", `${scene.timeline.names?.[index] ?? timeName(time)}, ${when}`);
+    slider.setAttribute(
+      "aria-valuetext",
+      `${scene.timeline.names?.[index] ?? timeName(time)}, ${when}`,
+    );
     [...cells.children].forEach((cell, i) => cell.classList.toggle("current", i === index));
-    where.textContent = hover?.space === "frame" ? placeName(cellAt(hover, scene, scene.flip)) : when;
+    where.textContent =
+      hover?.space === "frame" ? placeName(cellAt(hover, scene, scene.flip)) : when;
     part("fit").textContent = `${+zoom.k.toFixed(1)}×`;
   }
   watch(describe);
