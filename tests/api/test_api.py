@@ -19,6 +19,7 @@ from wast.analysis import best_checkpoint
 def page(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GRADIO_TEMP_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("GRADIO_ANALYTICS_ENABLED", "False")  # The client's argument is not enough.
         with gr.Blocks(analytics_enabled=False) as page:
             add_api(wast.load, wast.list_checkpoints())
         page.launch(server_name="127.0.0.1", prevent_thread_lock=True, quiet=True)

@@ -47,7 +47,8 @@ def readers_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def explorer_url():
+def explorer_url(monkeypatch):
+    monkeypatch.setattr("gradio_client.Client._telemetry_thread", lambda _: None)
     with gr.Blocks(analytics_enabled=False) as page:
         add_api(wast.load, wast.list_checkpoints())
     yield page.launch(server_name="127.0.0.1", prevent_thread_lock=True, quiet=True)[1]

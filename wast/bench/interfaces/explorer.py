@@ -1,5 +1,6 @@
 """Time a running explorer, through its HTTP API and in a real browser."""
 
+import os
 import shutil
 import socket
 import subprocess
@@ -63,6 +64,8 @@ def _await_port(process: subprocess.Popen[bytes], port: int) -> None:
 def _time_api(url: str, inputs: Sequence[Input], repeats: int) -> Iterator[Row]:
     from gradio_client import Client, handle_file
 
+    # The client reports its use to Hugging Face unless both this and its argument say not to.
+    os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     folder = inputs[0].path.parent
     client = Client(url, verbose=False, analytics_enabled=False, download_files=folder)
     predict = partial(client.predict, model=MODEL, max_side=WORKING_SIDE, api_name="/predict")
