@@ -58,10 +58,10 @@ class Explorer:
         }
 
     def warm(self) -> None:
-        """Forecast each sample that is at hand, so that the first click on it is quick too."""
+        """Forecast and look inside each sample at hand, so that its first visitor need not wait."""
         for entry in self.entries.values():
             with suppress(InputError):  # Whoever chooses that sample is told why.
-                self.sidebar.study(entry, Form({}), self.visits.new())
+                self.sidebar.study(entry, Form({}), self.visits.new()).internals()
 
     def show(self, visit: Visit, settings: Request) -> Reply:
         form, packer = Form(settings), Packer()

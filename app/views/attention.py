@@ -7,7 +7,7 @@ from wast import analysis as an
 from ..study import Study
 from ..viewer import charts, scales
 from ..viewer.form import Form
-from ..viewer.scene import Diagram, Node, Panel, Scene, Section, Timeline
+from ..viewer.scene import Diagram, Node, Note, Panel, Scene, Section, Timeline
 from . import parts
 
 _INTRO = (
@@ -25,7 +25,7 @@ def scene(study: Study, form: Form) -> Scene:
     if model.card is None:
         return parts.unavailable(study, _INTRO, parts.no_blocks(study))
     if not an.has_internals(model):
-        sections = [*parts.unavailable(study, "", parts.no_blocks(study)).sections]
+        sections = [Section("No attention", "", [Note(parts.no_blocks(study))])]
         sections.append(_dependence(study, form))
         return Scene(_INTRO, study.timeline(last=0), sections, follows_pixel=True)
 

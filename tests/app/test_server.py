@@ -22,6 +22,7 @@ from app.viewer.packing import Packer
 from app.viewer.scales import PICTURE
 from app.viewer.scene import Panel
 from app.views import VIEWS, View, forecast
+from wast.forecasters import Card, Pipeline, save_checkpoint
 
 QUICK = {"model": "tiny", "compare": "", "steps": "2"}
 
@@ -142,6 +143,25 @@ def test_every_view_and_its_numbers_take_awkward_clips(explorer, upload, tmp_pat
         assert explorer.show(visit, settings | {"tab": tab})["scene"]["sections"]
     request = {"what": "numbers", "suffix": ".nc", "settings": settings | {"tab": "subbands"}}
     assert explorer.export(visit, request)["name"] == "wast-subbands.nc"
+
+
+@pytest.mark.parametrize(
+    ("model", "past", "options", "first_section"),
+    [
+        ("wast-released", 4, {"width": 2, "blocks": 1}, "The network"),
+        ("wast", 3, {"width": 2, "blocks": 1, "levels": 2, "first_level": 0}, "The network"),
+        ("convlstm", 1, {"width": 4, "layers": 1, "kernel": 3, "patch": 2}, "No attention"),
+    ],
+)
+def test_every_view_takes_other_networks(explorer, tmp_path, model, past, options, first_section):
+    path = tmp_path / "other.safetensors"
+    save_checkpoint(path, Pipeline(Card(model, options, (past, 1, 32, 64), past)))
+    explorer.sidebar.shelf = Shelf([path], "cpu")
+    visit, settings = explorer.visits.of("one"), QUICK | {"model": "other", "side": "64"}
+    settings |= {"of": "features", "feature": "1", "rank": "other 12 2"}
+    scenes = {tab: explorer.show(visit, settings | {"tab": tab})["scene"] for tab in VIEWS}
+    titles = [section["title"] for section in scenes["attention"]["sections"]]
+    assert (titles[0], titles[-1]) == (first_section, "What a pixel depends on")
 
 
 def test_the_manuals_example_is_a_working_view(explorer, root, monkeypatch):

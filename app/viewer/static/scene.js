@@ -72,8 +72,10 @@ function section(_, page) {
   // Rows of equal length: five panels that do not fit one row become three and two.
   function arrange() {
     if (!panels?.length) return;
-    const smallest = SMALLEST[spec.size] * Math.sqrt(aspectOf(panels[0]));
-    const most = Math.max(Math.floor((grid.clientWidth + GAP) / (smallest + GAP)), 2);
+    const aspect = aspectOf(panels[0]);
+    const smallest = SMALLEST[spec.size] * Math.max(Math.min(aspect, Math.sqrt(aspect)), 0.7);
+    const fewest = aspect > 3 ? 1 : 2;
+    const most = Math.max(Math.floor((grid.clientWidth + GAP) / (smallest + GAP)), fewest);
     const group = spec.group ?? panels.length;
     const columns = clamp(Math.ceil(group / Math.ceil(group / most)), 1, most);
     grid.style.gridTemplateColumns = `repeat(${columns}, minmax(0, ${1.8 * smallest}px))`;
