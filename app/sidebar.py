@@ -97,7 +97,8 @@ class Sidebar:
         stop = max(_default_now(reel, _HISTORY), longest)
         # Reading the truth too spares a second pass through a video.
         clip = reel.read(stop - longest, stop + 4)[:longest]
-        ranking = an.assess(clip, models, reel.entry.sample and reel.entry.sample.checkpoint)
+        sample = reel.entry.sample
+        ranking = an.assess(clip, models, sample.checkpoint if sample else None)
         return Offer(checkpoints, {verdict.name: verdict for verdict in ranking} | unreadable)
 
     def _why_none(self, reel: Reel, offer: Offer) -> str:

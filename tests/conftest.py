@@ -8,6 +8,7 @@ from hypothesis import settings
 
 # Tests run in parallel, and small tensors gain nothing from threads.
 os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
 
 settings.register_profile("quick", max_examples=20, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

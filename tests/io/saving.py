@@ -43,8 +43,8 @@ def save_video(path, pictures, codec="libx264", pixels="yuv420p", prepare=None, 
     with av.open(str(path), "w", options=options.pop("container", {})) as container:
         stamps = options.pop("stamps", range(len(pictures)))
         stream = container.add_stream(codec, 25, options)
-        stream.height, stream.width = pictures.shape[1:3]
-        stream.pix_fmt = pixels
+        stream.cctx.height, stream.cctx.width = pictures.shape[1:3]
+        stream.cctx.pix_fmt = pixels
         if prepare:
             prepare(stream)
         for stamp, picture in zip(stamps, pictures, strict=True):

@@ -36,6 +36,17 @@ def assert_windows_match(path):
         np.testing.assert_array_equal(window, expected[start : start + 3], err_msg=f"at {start}")
 
 
+def test_a_title_in_an_old_code_page_does_not_matter(tmp_path):
+    def entitle(stream):
+        stream.container.metadata["title"] = "Cafe terrace"
+
+    path = save_video(tmp_path / "old.avi", moving(6), "mpeg4", prepare=entitle)
+    expected, content = decoded(path), path.read_bytes()
+    assert b"Cafe" in content
+    path.write_bytes(content.replace(b"Cafe", "Café".encode("cp1252")))
+    np.testing.assert_array_equal(read_clip(path).frames, expected)
+
+
 @pytest.mark.parametrize("name", VIDEOS)
 def test_seeking_gives_the_frames_of_sequential_decoding(tmp_path, name):
     codec, options = VIDEOS[name]

@@ -44,7 +44,7 @@ def test_video_is_what_browsers_play(tmp_path, size):
     path = write_clip(clip, tmp_path / "a.mp4")
     with av.open(str(path)) as container:
         stream = container.streams.video[0]
-        assert (stream.codec_context.name, stream.pix_fmt) == ("h264", "yuv420p")
+        assert (stream.cctx.name, stream.cctx.pix_fmt) == ("h264", "yuv420p")
         assert float(stream.average_rate) == pytest.approx(clip.fps)
     assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
     assert np.abs(decoded(path)[..., : size[0], : size[1]] - clip.frames).mean() < 0.03

@@ -58,14 +58,14 @@ def write_mp4(clip: Clip, path: Path, value_range: Range | None) -> None:
     rate = Fraction(clip.fps or _USUAL_FPS).limit_denominator(1001)
     with av.open(str(path), "w", format="mp4", options={"movflags": "+faststart"}) as container:
         stream = container.add_stream("libx264", rate, {"crf": "14", "preset": "veryfast"})
-        stream.pix_fmt = "yuv420p"
+        stream.cctx.pix_fmt = "yuv420p"
         # Unless told, players guess the colour matrix from the size. 6 is BT.601, FFmpeg's default.
-        stream.codec_context.colorspace = 6
+        stream.cctx.colorspace = 6
         for number, values in enumerate(render(clip, value_range)):
             rgb = np.dstack([values] * 3) if values.ndim == 2 else values
             rgb = np.pad(rgb, [(0, len(rgb) % 2), (0, rgb.shape[1] % 2), (0, 0)], mode="edge")
             if number == 0:
-                stream.height, stream.width = rgb.shape[:2]
+                stream.cctx.height, stream.cctx.width = rgb.shape[:2]
             frame = av.VideoFrame.from_ndarray(rgb, format="rgb24")
             frame = frame.reformat(format="yuv420p", dst_colorspace=Colorspace.ITU601)
             container.mux(stream.encode(frame))

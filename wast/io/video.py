@@ -38,7 +38,7 @@ class VideoReader(Reader):
     def __init__(self, file: File) -> None:
         self._file = file
         with self._opened() as (container, stream):
-            decoder = stream.codec_context
+            decoder = stream.cctx
             limits.check_frame(quote(file.name), 3, decoder.height, decoder.width)
             self._frame_bytes = decoder.height * decoder.width * 3 // 2
             rows = (_list(packet, decoder.name) for packet in _packets(container, stream))
@@ -108,7 +108,7 @@ class VideoReader(Reader):
         options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none", **guard}
         with (
             self._file.open_seekable() as data,
-            av.open(data, "r", options=options, metadata_errors="replace") as container,
+            av.open(data, "r", options=options) as container,
         ):
             cover = av.stream.Disposition.attached_pic
             streams = [one for one in container.streams.video if not one.disposition & cover]
@@ -116,20 +116,20 @@ class VideoReader(Reader):
                 raise InputError(
                     f"{quote(self._file.name)} has no video stream, at most audio; use a video."
                 )
-            if not (streams := [one for one in streams if one.codec_context]):
+            if not (streams := [one for one in streams if one.cctx]):
                 raise InputError(
                     f"{quote(self._file.name)} uses an unknown codec; export it as H.264."
                 )
-            stream = max(streams, key=lambda one: one.width * one.height)
-            stream.codec_context.options = guard
-            if stream.width * stream.height > 2**20:
-                stream.thread_type = "AUTO"
+            stream = max(streams, key=lambda one: one.cctx.width * one.cctx.height)
+            stream.cctx.options = guard
+            if stream.cctx.width * stream.cctx.height > 2**20:
+                stream.cctx.thread_type = "AUTO"
             yield container, stream
 
     def _decode(self, first: int, stop: int | None = None) -> Any:
         """Yield the frames of packets `first` to `stop`, each with its packet's number as `pts`."""
         with self._opened() as (container, stream):
-            decoder = stream.codec_context
+            decoder = stream.cctx
             packets = enumerate(_packets(container, stream))
             if first:
                 # The first packet can name the encoder, whose quirks the decoder then follows.

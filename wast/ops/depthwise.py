@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn.functional import conv2d, pad
+from torch.nn.grad import conv2d_weight
 
 from wast.ops.memory import keep_freed_memory
 
@@ -123,5 +124,5 @@ def _kernel_gradient(x: Tensor, grad: Tensor, rows: int, columns: int) -> Tensor
             shifted = pad(x, (left, width - 1 - left, margin, margin))
             padding = (rows // 2 - margin, 0)
         shape = (x.shape[1], 1, rows, width)
-        parts.append(torch.nn.grad.conv2d_weight(shifted, shape, grad, 1, padding, 1, shape[0]))
+        parts.append(conv2d_weight(shifted, shape, grad, 1, padding, 1, shape[0]))
     return torch.cat(parts, 3)

@@ -53,7 +53,7 @@ def _video(folder: Path, frames: int, height: int, width: int) -> Input:
     path = folder / f"video-{height}.mp4"
     with av.open(str(path), "w") as container:
         stream = container.add_stream("h264", rate=25, options={"preset": "veryfast"})
-        stream.height, stream.width, stream.pix_fmt = height, width, "yuv420p"
+        stream.cctx.height, stream.cctx.width, stream.cctx.pix_fmt = height, width, "yuv420p"
         for frame in range(frames):
             moved = np.roll(texture, frame * width // 160, 1)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(moved, format="rgb24")))

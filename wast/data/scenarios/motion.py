@@ -59,7 +59,7 @@ class AugmentedWindows(Windows):
                 [cv2.resize(f, (side, side), interpolation=cv2.INTER_AREA) for f in window]
             )
         else:
-            window = self._lively_crop(scene[rng.integers(len(scene))], rng, side)
+            window = self._lively_crop(scene[int(rng.integers(len(scene)))], rng, side)
         return self._varied(window.astype(np.float32), picture, rng)[:, None]
 
     def _run(self, frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -86,12 +86,12 @@ class SceneWindows(Windows):
             windows = ClipWindows(
                 [scene.scored(self.root)[:, None]], self.in_frames, self.out_frames, 2
             )
-            indices, scale = np.arange(len(windows)), 1.0
+            indices, scale = list(range(len(windows))), 1.0
             if self.balanced:
-                indices = np.linspace(0, len(windows) - 1, 16).round().astype(int)
+                indices = np.linspace(0, len(windows) - 1, 16).round().astype(int).tolist()
                 futures = (windows[i][self.in_frames - 1 :] for i in indices)
                 scale = float(np.mean([np.nanmean((f[1:] - f[0]) ** 2) for f in futures]) ** -0.5)
-            found += [(Path(scene.path).stem, windows, int(i), scale) for i in indices]
+            found += [(Path(scene.path).stem, windows, i, scale) for i in indices]
         return found
 
     def __len__(self) -> int:

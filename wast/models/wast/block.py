@@ -184,5 +184,6 @@ def _probe_gate(name: str, gate: Tensor, slots: int) -> Tensor:
 
 def _effective_kernel(branch: nn.Sequential) -> Tensor:
     conv, norm = branch
+    assert isinstance(conv, nn.Conv2d)
     scale = 1 if isinstance(norm, nn.Identity) else norm_as_affine(norm)[0][:, None, None]
     return (conv.weight[:, 0] * scale).detach()

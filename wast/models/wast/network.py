@@ -107,7 +107,7 @@ class WaST(nn.Module):
             )
             with torch.no_grad():
                 for parameter in self.head.parameters():
-                    parameter *= 0.1
+                    parameter.mul_(0.1)
 
     def forward(self, past: Tensor) -> Tensor:
         if self._runs_in_groups(past):
