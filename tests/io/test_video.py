@@ -50,7 +50,9 @@ def test_a_title_in_an_old_code_page_does_not_matter(tmp_path):
 @pytest.mark.parametrize("name", VIDEOS)
 def test_seeking_gives_the_frames_of_sequential_decoding(tmp_path, name):
     codec, options = VIDEOS[name]
-    assert_windows_match(save_video(tmp_path / name, moving(50), codec, **options))
+    # x265 writes past its buffers on the smallest frames.
+    pictures = moving(50, 128, 128) if codec == "libx265" else moving(50)
+    assert_windows_match(save_video(tmp_path / name, pictures, codec, **options))
 
 
 @pytest.mark.parametrize("skipped", [3, 10])
