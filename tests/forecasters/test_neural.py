@@ -34,6 +34,16 @@ def test_the_forecast_is_the_networks_change_from_the_last_frame_in_the_datas_un
     )
 
 
+@pytest.mark.parametrize("name", ["convlstm", "tau", "wast-released"])
+def test_a_network_that_reads_its_own_changes_is_shown_changes(name, past):
+    small = {"tau": {"hidden": 8, "blocks": 2}, "convlstm": {"layers": 1}}.get(name, {"blocks": 1})
+    model = NeuralForecaster(Pipeline(Card(name, {"width": 4, **small}, (2, 2, 16, 16), 3, FIXED)))
+    std = np.reshape(FIXED.std, (2, 1, 1))
+    changes = torch.tensor((past[None, -2:] - past[-1]) / std).float()
+    expected = past[-1] + std * model.network.eval()(changes)[0].detach().numpy()
+    np.testing.assert_allclose(model.predict(past).frames, expected, atol=1e-3)
+
+
 def test_a_long_forecast_feeds_on_its_own_output(past):
     model = build()
     first = model.predict(past).frames

@@ -66,6 +66,18 @@ def test_a_batch_that_runs_in_groups_gives_each_clip_its_own_forecast():
     torch.testing.assert_close(network(past), expected, atol=1e-4, rtol=1e-4)
 
 
+def test_positions_tell_places_apart_in_a_blank_clip_of_any_size():
+    for positions in False, True:
+        network = unsettled("wast", (2, 1, 64, 64), levels=1, large_kernel=3, positions=positions)
+        if positions:
+            torch.nn.init.normal_(network.positions.features)
+        for side in 64, 80:
+            with recording("level2.subbands.LLL") as record:
+                network.eval()(torch.zeros(1, 2, 1, side, side))
+            middle = record.tensors["level2.subbands.LLL"][..., 7:9, 7:9]
+            assert (middle.flatten(-2).std(-1).max() > 1e-2) == positions
+
+
 def test_probed_subbands_are_the_inputs_wavelet_transform():
     network = unsettled("wast", (4, 2, 9, 12), first_level=1, wavelet="db2").eval()
     past = torch.randn(1, 4, 2, 9, 12)

@@ -111,3 +111,13 @@ def test_moments_come_back_in_the_layout_of_their_parameters(pipeline):
     for learner in (first, second):
         learner.step([batch], Progress(), 0.5)
     torch.testing.assert_close(first.weights, second.weights, rtol=0, atol=0)
+
+
+def test_mixup_blends_whole_windows_in_the_shares_of_a_beta_distribution():
+    ramp = np.arange(4, dtype="float32").reshape(4, 1, 1, 1)
+    batch = Batches(ClipWindows([ramp, ramp + 1], 2, 2), 2000, seed=0, mixup=0.3)[0]
+    shares = (batch - torch.from_numpy(ramp)).flatten(1)
+    assert batch.dtype == torch.float32
+    torch.testing.assert_close(shares, shares[:, :1].expand(-1, 4))
+    # Half are blended with themselves; Beta(a, a) has the variance 1 / (8a + 4).
+    assert shares.var() == pytest.approx((0.25 + 1 / 6.4) / 2, rel=0.05)

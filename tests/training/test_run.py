@@ -49,6 +49,19 @@ def done(tiny, tmp_path_factory):
     return train(recipe, tmp_path_factory.mktemp("run"))
 
 
+@pytest.mark.parametrize(("asked", "used"), [("auto", "none"), ("last", "last")])
+def test_a_recurrent_model_beats_persistence_on_a_smooth_field(tiny, tmp_path, asked, used):
+    recipe = tiny.overridden(
+        model={"name": "convlstm", "options": {"width": 16, "layers": 1, "kernel": 3, "patch": 2}},
+        preprocessing={"base": asked},
+        optimiser={"learning_rate": 0.02},
+        training={"steps": 80},
+    )
+    card = read_card(train(recipe, tmp_path, quiet=True).model)
+    assert card.preprocessing.base == used
+    assert card.scores["test"]["skill"] > 0.5
+
+
 def test_a_run_learns_and_leaves_its_record(done):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 

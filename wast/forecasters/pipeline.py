@@ -8,7 +8,7 @@ from wast.forecasters import guidance
 from wast.forecasters.card import Card
 from wast.forecasters.gaps import fill_gaps, standardise
 from wast.losses import masked_error, mse
-from wast.models import Progress, create_model, training_loss
+from wast.models import Progress, create_model, feeds_back, training_loss
 from wast.models.wast import WaST
 
 
@@ -48,7 +48,7 @@ class Pipeline(nn.Module):
             # Like flow itself, stay within the values seen: no negative rain, no whiter than white.
             output = output.clamp(*(f(scaled, (1, 3, 4), True) for f in (torch.amin, torch.amax)))
         else:
-            output = self._join(self.network(self._split(scaled)).float(), len(past))
+            output = self._join(self.network(self._shown(scaled)).float(), len(past))
         if settings.base == "last":
             output = output + scaled[:, -1:]
         forecast = output * spread + mean
@@ -66,7 +66,7 @@ class Pipeline(nn.Module):
             return self._guided_loss(scaled, self._split(target))
         if self.card.preprocessing.base == "last":
             target = target - scaled[:, -1:]
-        return training_loss(self.network, self._split(scaled), self._split(target), progress)
+        return training_loss(self.network, self._shown(scaled), self._split(target), progress)
 
     def _guided(
         self, scaled: Tensor, flows: Tensor | None = None
@@ -94,6 +94,11 @@ class Pipeline(nn.Module):
         if self.card.channels is None:
             return standardise(past)
         return ((past - self.mean) / self.std).nan_to_num(0), self.mean, self.std
+
+    def _shown(self, scaled: Tensor) -> Tensor:
+        """The network's input. One that gives changes, and reads them back, must take changes."""
+        changes = self.card.preprocessing.base == "last" and feeds_back(self.network)
+        return self._split(scaled - scaled[:, -1:] if changes else scaled)
 
     def _split(self, frames: Tensor) -> Tensor:
         """Arrange channels as the network takes them: each a clip of its own, or all at once."""

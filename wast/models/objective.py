@@ -1,4 +1,4 @@
-"""The one hook through which a model brings its own way of training."""
+"""The hooks through which a model brings its own way of training."""
 
 from dataclasses import dataclass
 
@@ -15,6 +15,11 @@ class Progress:
     epoch: int = 0
     fraction: float = 0.0
     """The share of the budget that is spent, from 0 to 1."""
+
+
+def feeds_back(network: nn.Module) -> bool:
+    """Whether the network reads its own output as a frame, so that both must mean the same."""
+    return getattr(network, "feeds_back", False)
 
 
 def training_loss(network: nn.Module, past: Tensor, future: Tensor, progress: Progress) -> Tensor:

@@ -17,9 +17,16 @@ class Batches:
     """An endless series of shuffled epochs, cut into batches of equal size."""
 
     def __init__(
-        self, windows: Windows, size: int, seed: int, crop: int | None = None, pin: bool = False
+        self,
+        windows: Windows,
+        size: int,
+        seed: int,
+        crop: int | None = None,
+        mixup: float = 0,
+        pin: bool = False,
     ) -> None:
-        self.windows, self.size, self.seed, self.crop, self.pin = windows, size, seed, crop, pin
+        self.windows, self.size, self.seed = windows, size, seed
+        self.crop, self.mixup, self.pin = crop, mixup, pin
         self._order = lru_cache(maxsize=2)(self._shuffle)
 
     def __getitem__(self, number: int) -> Tensor:
@@ -49,6 +56,13 @@ class Batches:
         epoch, place = divmod(sample, len(self.windows))
         index = int(self._order(epoch)[place])
         rng = np.random.default_rng([self.seed, 1, sample])
+        window = self._window(index, rng)
+        if not self.mixup:
+            return window
+        other = self._window(int(rng.integers(len(self.windows))), rng)
+        return window + rng.beta(self.mixup, self.mixup) * (other - window)
+
+    def _window(self, index: int, rng: np.random.Generator) -> np.ndarray:
         if self.crop:
             return self.windows.draw_crop(index, rng, self.crop)
         return self.windows.draw(index, rng)

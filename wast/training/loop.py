@@ -234,6 +234,7 @@ class Loop:
             settings.batch_size,
             self.recipe.seed,
             self.recipe.data.crop,
+            self.recipe.data.mixup,
             pin=kind == "cuda",
         )
         done = self.tally.step * settings.accumulate * processes.count

@@ -16,6 +16,7 @@ from wast.forecasters import (
     find_checkpoint,
     read_checkpoint,
 )
+from wast.models import feeds_back
 from wast.training.evaluation import spread
 from wast.training.recipe import PreprocessingSettings, Recipe
 
@@ -120,6 +121,10 @@ def build_pipeline(recipe: Recipe, dataset: Dataset, start: Pipeline | None = No
     card.trained_on |= recipe.notes
     torch.manual_seed(recipe.seed)
     pipeline = Pipeline(card)
+    settings = recipe.preprocessing
+    if settings.base == "auto" and not start and feeds_back(pipeline.network):
+        # As published. Changes alone would leave a model that warps frames nothing to warp.
+        card.preprocessing = replace(card.preprocessing, base="none")
     if start:
         try:
             pipeline.network.load_state_dict(start.network.state_dict())

@@ -48,6 +48,8 @@ class DataSettings(Table):
     crop: Natural | None = None
     """The side of the random crops to train on; 0 for whole frames. Unset, own data with large
     frames is cropped and named data sets are not."""
+    mixup: Amount = 0.0
+    """Blend each training window with another, in shares drawn from Beta(mixup, mixup)."""
     variable: str | None = None
     axes: str | None = None
     max_side: Count | None = None

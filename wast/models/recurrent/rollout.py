@@ -42,6 +42,7 @@ class Recurrent(nn.Module):
     `decode` turns the result into the next frame where that is wanted.
     """
 
+    feeds_back = True
     window = 1
     """The frames needed for a first prediction. A shorter past has its first frame repeated."""
     history: int | None = None

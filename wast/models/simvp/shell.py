@@ -65,7 +65,7 @@ class Shell(nn.Module, ABC):
         if not all(kernel > 0 and kernel % 2 for kernel in (encoder_kernel, decoder_kernel)):
             raise InputError(f"Kernels must be odd, not {encoder_kernel} and {decoder_kernel}.")
         self.in_frames, channels, *size = in_shape
-        self.out_frames = out_frames
+        self.out_frames, self.feeds_back = out_frames, out_frames > self.in_frames
         rows, columns = (-(-side // 2**levels) for side in size)
 
         self.stem = _stage(channels, width, encoder_kernel)

@@ -35,6 +35,7 @@ def paper(
     hffl: str = "paper",
     hffl_weight: float = 0.01,
     hffl_levels: int | None = None,
+    positions: bool = False,
 ) -> WaST:
     """The paper's model, sized to `in_shape` wherever an option is left out.
 
@@ -43,6 +44,7 @@ def paper(
     or one a level; a single width doubles at each level. `blocks` takes one count for every stage,
     or one a stage down and up again, such as `[2, 8, 2]` for two levels. `embedding_kernel` is the
     side of the convolutions at a change of level. `hffl` is `paper`, `released` or `off`.
+    `positions`, which the paper lacks, learns features for each place of a fixed grid.
     """
     frames, _, *size = in_shape
     side = math.sqrt(math.prod(size))
@@ -85,6 +87,7 @@ def paper(
         side=embedding_kernel,
         drop_path=drop_path,
         hffl=_loss(hffl, hffl_weight, hffl_levels or max(1, levels), wavelet),
+        positions=positions,
     )
     network.options = {
         "levels": levels,
@@ -99,6 +102,7 @@ def paper(
         "temporal_kernel": temporal_kernel,
         "embedding_kernel": embedding_kernel,
         "expansion": expansion,
+        "positions": positions,
         "hffl": hffl,
         "hffl_weight": hffl_weight,
     }

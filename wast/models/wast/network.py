@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import interpolate
 
 from wast.losses import HFFL, mse
 from wast.models.layers import GELU
@@ -56,6 +57,7 @@ class WaST(nn.Module):
         side: int,
         drop_path: float,
         hffl: HFFL | None,
+        positions: bool = False,
     ) -> None:
         super().__init__()
         self.in_frames, channels = in_shape[:2]
@@ -87,6 +89,8 @@ class WaST(nn.Module):
 
         packed = channels * 4**self.first_level
         self.stem = conv_norm_gelu(packed, self.first_width, side if self.first_level else 3)
+        grid = [-(-size // 2**self.first_level) for size in in_shape[2:]]
+        self.positions = Positions(slots, self.first_width, grid) if positions else nn.Identity()
         self.embeddings, self.reconstructions, self.merges = (nn.ModuleList() for _ in range(3))
         for upper, lower in pairwise(levels):
             widths = upper.width, lower.width
@@ -108,6 +112,7 @@ class WaST(nn.Module):
             with torch.no_grad():
                 for parameter in self.head.parameters():
                     parameter.mul_(0.1)
+        self.feeds_back = self.out_slots < out_frames
 
     def forward(self, past: Tensor) -> Tensor:
         if self._runs_in_groups(past):
@@ -147,7 +152,7 @@ class WaST(nn.Module):
             video = packet[:, : past.shape[2]]
 
         stacks = iter(self.stacks)
-        x = next(stacks)(self.stem(packet))
+        x = next(stacks)(self.positions(self.stem(packet)))
         skips = []
         for embed in self.embeddings:
             deeper, video, bands = embed(x, video)
@@ -170,6 +175,18 @@ class WaST(nn.Module):
         for size in reversed(sizes):
             x = transform.merge(transform.unstack(x.to(past.dtype)), size)
         return x.permute(0, 4, 1, 2, 3)
+
+
+class Positions(nn.Module):
+    """Add learned features for each place of a fixed grid, such as its coasts and mountains."""
+
+    def __init__(self, slots: int, width: int, grid: Sequence[int]) -> None:
+        super().__init__()
+        self.features = nn.Parameter(torch.zeros(1, slots * width, *grid))
+
+    def forward(self, video: Tensor) -> Tensor:
+        features = interpolate(self.features, video.shape[2:4], mode="bilinear")
+        return video + _video(laid_out(features), video.shape[4]).to(video.dtype)
 
 
 class Stack(nn.ModuleList):
