@@ -31,7 +31,9 @@ SHAPES = {
 """The paper's four; then odd sides, and ten times the pixels of the first."""
 
 # A case runs again, at most this often, until it has had this many seconds.
-_RUNS, _SECONDS = 30, 8.0
+_RUNS, _SECONDS = 30, 4.0
+# The first run also sets up kernels and memory, so it stands alone only if it takes this long.
+_LONG_SECONDS = 30.0
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,7 @@ def _graphed(step: Callable[[], None]) -> Callable[[], None]:
 
 def _fastest(step: Callable[[], None], device: torch.device) -> float:
     times: list[float] = []
-    while len(times) < _RUNS and sum(times) < _SECONDS:
+    while len(times) < _RUNS and sum(times) < (_SECONDS if times[1:] else _LONG_SECONDS):
         start = time.perf_counter()
         step()
         if device.type != "cpu":
