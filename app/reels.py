@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wast import timeline
 from wast.clip import Clip
 from wast.errors import InputError
 from wast.io import AmbiguousInputError, Source
@@ -48,13 +49,7 @@ class Reel:
         """Frames in the natural cycle: a day, or a year of months, where the times show one."""
         if self.entry.sample:
             return self.entry.sample.period
-        times = self.source.times(self.clip)
-        if times is None or times.dtype.kind != "M" or len(times) < 2:
-            return None
-        days = np.median(np.diff(times) / np.timedelta64(1, "D"))
-        if 0 < days < 1 and np.isclose(1 / days, round(1 / days)):
-            return round(1 / days)
-        return 12 if 28 <= days <= 31 else None
+        return timeline.period(self.source.times(self.clip))
 
 
 def choose_reel(entry: Entry, form: Form, opened: Memo) -> Reel:

@@ -48,7 +48,7 @@ def export_onnx(model: str | Path | Pipeline, out: str | Path) -> Exported:
     if out.suffix != ".onnx":
         raise InputError(f"The file to write must end in .onnx, as in {out.stem}.onnx.")
     if not (find_spec("onnxscript") and find_spec("onnxruntime")):
-        raise InputError('Export needs the ONNX packages; run pip install "wast[onnx]".')
+        raise InputError("Export needs more packages: pip install onnx onnxruntime onnxscript.")
     if isinstance(model, str) and model in CLASSICAL:
         raise InputError(f"{model} has no network to export; name a trained model.")
     pipeline = model if isinstance(model, Pipeline) else read_checkpoint(find_checkpoint(model))

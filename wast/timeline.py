@@ -58,6 +58,25 @@ def unevenness(times: np.ndarray, units: str | None = None) -> str | None:
     )
 
 
+def frames_after_gaps(times: np.ndarray | None) -> list[int]:
+    """The frames before which at least one is missing."""
+    days = _days_between(times)
+    return (np.flatnonzero(days > 1.5 * np.median(days)) + 1).tolist() if len(days) else []
+
+
+def period(times: np.ndarray | None) -> int | None:
+    """The frames in a day, or in a year of monthly frames."""
+    if not len(steps := _days_between(times)):
+        return None
+    days = float(np.median(steps))
+    if 28 <= days <= 31:
+        return 12
+    # At under a minute a frame, a day of history is too much to hold for a baseline.
+    if 1 / 1440 <= days < 1 and abs(1 / days - round(1 / days)) < 1e-6:
+        return round(1 / days)
+    return None
+
+
 def format_time(time: Any, units: str | None = None) -> str:
     """One time, without the digits that say nothing."""
     if isinstance(time, np.timedelta64):
@@ -67,6 +86,13 @@ def format_time(time: Any, units: str | None = None) -> str:
     elif isinstance(time, int | float | np.number):
         return f"{time:.10g} {units or ''}".strip()
     return str(time).removesuffix(":00")
+
+
+def _days_between(times: np.ndarray | None) -> np.ndarray:
+    """The steps of a time axis in days; none unless it holds dates or durations."""
+    if times is None or times.dtype.kind not in "MmO":
+        return np.empty(0)
+    return np.diff(times).astype("timedelta64[us]") / np.timedelta64(1, "D")
 
 
 def _usual_step(times: np.ndarray) -> Any:

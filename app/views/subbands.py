@@ -67,7 +67,7 @@ def _features(study: Study, form: Form) -> Scene:
     bands = {name: band[:, None] for name, band in internals.subbands(feature).items()}
     frames = len(study.comparison.past)
     sections = []
-    for level in sorted({int(name.removeprefix("level").partition(".")[0]) for name in bands}):
+    for level in sorted({an.level_of(name) for name in bands}):
         slots = len(bands[f"level{level}.LLL"])
         labels = [f"slot {slot + 1} of {slots}" for slot in range(slots)]
         subject = "magnitudes" if feature is None else "feature"

@@ -33,6 +33,7 @@ from wast.analysis.subbands import (
     decompose,
     energy_kept,
     error_by_band,
+    level_of,
     max_levels,
 )
 from wast.ops.wavelet import describe_band
@@ -68,6 +69,7 @@ __all__ = [
     "hffl_breakdown",
     "hffl_settings",
     "kernels",
+    "level_of",
     "look_inside",
     "max_levels",
     "rank_bands",

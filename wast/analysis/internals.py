@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from wast.analysis.comparison import check_index
+from wast.analysis.subbands import level_of
 from wast.clip import Clip
 from wast.errors import InputError, unknown
 from wast.forecasters import Forecaster, NeuralForecaster
@@ -126,7 +127,7 @@ def look_inside(model: Forecaster, past: Clip | np.ndarray, channel: int = 0) ->
         gates = f"{name}.frequency_attention.low"
         features, slots, height, _ = tensors[f"{gates}.horizontal"].shape
         width = tensors[f"{gates}.vertical"].shape[-1]
-        level = int(name.removeprefix("level").partition(".")[0])
+        level = level_of(name)
         labels = _slot_labels(network, level, slots)
         by_slot = tensors[f"{name}.temporal_attention"].shape[-1] == slots
         gated = labels if by_slot else ("all frames",)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from wast.analysis.comparison import Comparison, check_index
-from wast.analysis.subbands import BANDS
+from wast.analysis.subbands import BANDS, level_of
 from wast.clip import Clip
 from wast.errors import InputError, unknown
 from wast.probes import Edit
@@ -127,7 +127,7 @@ def rank_bands(
     approximations = list(model.inspect(comparison.history, "level*.subbands.LLL", steps=1))
     if not approximations:
         raise InputError(f"{model.name} has no subbands to mute; choose a WaST model.")
-    levels = sorted(int(name.removeprefix("level").partition(".")[0]) for name in approximations)
+    levels = sorted(level_of(name) for name in approximations)
     mutes = [ScaleBand(level, band) for level in levels for band in BANDS]
     effects = {}
     for done, mute in enumerate(mutes, 1):

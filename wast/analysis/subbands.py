@@ -17,6 +17,11 @@ WAVELETS = ("haar", "db2", "db4", "sym4", "coif1")
 BANDS = ("LLL", "LLH", "LHL", "LHH", "HLL", "HLH", "HHL", "HHH")
 
 
+def level_of(name: str) -> int:
+    """The level in the name of a band, block or probe, such as `"level1.HLL"`."""
+    return int(name.removeprefix("level").partition(".")[0])
+
+
 def max_levels(clip: Clip | np.ndarray) -> int:
     """The deepest transform that leaves a band two pixels on its shorter side."""
     return max(1, int(math.log2(min(Clip.of(clip).frames.shape[-2:]))) - 1)
@@ -88,7 +93,7 @@ def _energies(bands: Mapping[str, np.ndarray], centred: bool) -> dict[str, float
         band = np.ma.masked_invalid(values.astype(np.float64))
         if centred and name in approximations:
             band = band - band.mean((0, -2, -1), keepdims=True)
-        level = int(name.removeprefix("level").partition(".")[0])
+        level = level_of(name)
         energies[name] = float(np.ma.filled((band * band).mean(), 0.0)) / 8**level
     return energies
 

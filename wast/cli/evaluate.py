@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from wast.cli.options import Axes, Device, MaxSide, Variable
+from wast.cli.options import Axes, DataRoot, Device, MaxSide, Variable
 from wast.errors import InputError
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def main(
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of tables.")] = False,
     batch_size: Annotated[int | None, Option(min=1, help="Changes speed, not scores.")] = None,
     workers: Annotated[int, Option(min=0, help="Processes that read the data.")] = 0,
-    data_root: Annotated[str | None, Option(help="The folder of the named data sets.")] = None,
+    data_root: DataRoot = None,
     variable: Variable = None,
     axes: Axes = None,
     max_side: MaxSide = None,

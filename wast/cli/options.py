@@ -9,4 +9,5 @@ Axes = Annotated[
     str | None, Option(help="Order of an unlabelled array's axes, over n, t, c, y and x: tyxc.")
 ]
 MaxSide = Annotated[int | None, Option(min=1, help="Scale frames down to this longer side.")]
+DataRoot = Annotated[str | None, Option(help="The folder of the named data sets.")]
 Device = Annotated[str | None, Option(help="cpu, cuda or mps; by default the best one present.")]

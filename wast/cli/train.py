@@ -10,7 +10,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from wast.cli.options import Axes, Device, MaxSide, Variable
+from wast.cli.options import Axes, DataRoot, Device, MaxSide, Variable
 
 
 def main(
@@ -29,7 +29,7 @@ def main(
     batch_size: Annotated[int | None, Option(min=1, help="Windows in a batch.")] = None,
     learning_rate: Annotated[float | None, Option(help="The peak learning rate.")] = None,
     crop: Annotated[int | None, Option(min=0, help="Side of training crops; 0 for none.")] = None,
-    data_root: Annotated[str | None, Option(help="The folder of the named data sets.")] = None,
+    data_root: DataRoot = None,
     variable: Variable = None,
     axes: Axes = None,
     max_side: MaxSide = None,

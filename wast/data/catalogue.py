@@ -4,7 +4,6 @@ import inspect
 import os
 from collections.abc import Callable
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -34,7 +33,7 @@ def list_datasets() -> list[str]:
     """The names that `load_dataset` takes."""
     from wast.models.plugins import import_plugins
 
-    for family in filter(find_spec, _FAMILIES):
+    for family in _FAMILIES:
         import_module(family)
     import_plugins()
     return sorted(_loaders)

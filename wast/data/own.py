@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from wast import timeline
 from wast.clip import Clip
 from wast.data.cache import CachedFrames, CachedWindows, FrameCache
 from wast.data.dataset import Dataset
@@ -14,7 +15,6 @@ from wast.errors import InputError
 from wast.io import open_source
 
 _USUAL_FRAMES = 4
-_DAY = np.timedelta64(1, "D")
 
 
 def open_dataset(
@@ -45,7 +45,7 @@ def open_dataset(
         return CachedWindows(spans, in_frames, out_frames)
 
     splits = parts.train, parts.validation, parts.test
-    gaps = [_gaps(source.times(clip)) for clip in range(len(source.lengths))]
+    gaps = [timeline.frames_after_gaps(source.times(clip)) for clip in range(len(source.lengths))]
     whole = [windows(chosen) for chosen in splits]
     cut = [
         windows(piece for part in chosen for piece in between_gaps(part, gaps[part.clip]))
@@ -65,7 +65,7 @@ def open_dataset(
         frame_shape=source.frame_shape,
         picture=source.picture,
         units=meaning.units,
-        period=period or _period(source.times()),
+        period=period or timeline.period(source.times()),
         latitudes=_latitudes(meaning),
         channels=meaning.channels,
         description=(
@@ -81,32 +81,6 @@ def _frame_counts(in_frames: int | None, out_frames: int | None, most: int) -> t
         room = (most + 1) // 2 if out_frames is None else most - out_frames
         in_frames = max(min(_USUAL_FRAMES, room), 1)
     return in_frames, out_frames or max(min(_USUAL_FRAMES, most - in_frames), 1)
-
-
-def _days_between(times: np.ndarray | None) -> np.ndarray:
-    """The steps of a time axis in days; none unless it holds dates or durations."""
-    if times is None or times.dtype.kind not in "MmO":
-        return np.empty(0)
-    return np.diff(times).astype("timedelta64[us]") / _DAY
-
-
-def _gaps(times: np.ndarray | None) -> list[int]:
-    """The frames before which at least one is missing."""
-    days = _days_between(times)
-    return (np.flatnonzero(days > 1.5 * np.median(days)) + 1).tolist() if len(days) else []
-
-
-def _period(times: np.ndarray | None) -> int | None:
-    """The frames in a day, or in a year of monthly frames."""
-    if not len(steps := _days_between(times)):
-        return None
-    days = float(np.median(steps))
-    if 28 <= days <= 31:
-        return 12
-    # At under a minute a frame, a day of history is too much to hold for a baseline.
-    if 1 / 1440 <= days < 1 and abs(1 / days - round(1 / days)) < 1e-6:
-        return round(1 / days)
-    return None
 
 
 def _latitudes(clip: Clip) -> np.ndarray | None:

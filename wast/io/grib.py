@@ -36,7 +36,7 @@ def open_grib(file: File, request: Request) -> Reader:
         import eccodes
     except (ImportError, RuntimeError) as error:
         raise InputError(
-            f'{quote(file.name)} is GRIB, which needs an extra: pip install "wast[grib]".'
+            f"{quote(file.name)} is GRIB, which needs another package: pip install eccodes."
         ) from error
     fields: dict[tuple, list[Message]] = defaultdict(list)
     with file.as_path() as path, path.open("rb") as stream, _ECCODES:

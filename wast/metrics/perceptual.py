@@ -17,7 +17,9 @@ def _network(device: torch.device) -> nn.Module:
 
         metric = LearnedPerceptualImagePatchSimilarity("alex", normalize=True)
     except ImportError as error:
-        raise InputError("LPIPS needs an extra: pip install 'wast[lpips]'.") from error
+        raise InputError(
+            "LPIPS needs two more packages: pip install torchmetrics torchvision."
+        ) from error
     except OSError as error:
         raise InputError(
             "LPIPS could not download AlexNet's weights; run once with a connection, or copy "

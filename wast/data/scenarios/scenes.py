@@ -146,8 +146,9 @@ def general(root: Path, in_frames: int | None, out_frames: int | None) -> Datase
 
 @register_dataset("radar")
 def radar(root: Path, in_frames: int | None, out_frames: int | None) -> Dataset:
-    """Rain over Finland, validated over Switzerland and tested over the Netherlands."""
-    splits = _FMI, [_METEOSWISS], [_KNMI]
+    """Rain over Finland and Switzerland, validated on its last hour and tested over Holland."""
+    known = [*_FMI, _METEOSWISS]
+    splits = [replace(s, count=28) for s in known], [replace(s, start=28) for s in known], [_KNMI]
     return _dataset("rain radar", root, in_frames, out_frames, splits, 0.15, False)
 
 
