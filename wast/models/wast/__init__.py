@@ -33,7 +33,7 @@ def paper(
     layer_scale: float = 0.1,
     drop_path: float = 0.0,
     hffl: str = "paper",
-    hffl_weight: float = 0.01,
+    hffl_weight: float = 1.0,
     hffl_levels: int | None = None,
     positions: bool = False,
 ) -> WaST:
