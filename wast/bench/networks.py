@@ -31,7 +31,7 @@ SHAPES = {
 """The paper's four; then odd sides, and ten times the pixels of the first."""
 
 # A case runs again, at most this often, until it has had this many seconds.
-_RUNS, _SECONDS = 30, 4.0
+_RUNS, _SECONDS = 30, 12.0
 # The first run also sets up kernels and memory, so it stands alone only if it takes this long.
 _LONG_SECONDS = 30.0
 
