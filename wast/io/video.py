@@ -104,7 +104,7 @@ class VideoReader(Reader):
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[Any, Any]]:
-        guard = {"max_pixels": str(limits.current().frame_pixels)}
+        guard: dict[str, Any] = {"max_pixels": str(limits.current().frame_pixels)}
         options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none", **guard}
         with (
             self._file.open_seekable() as data,
