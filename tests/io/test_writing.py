@@ -47,14 +47,14 @@ def test_video_is_what_browsers_play(tmp_path, size):
         assert (stream.cctx.name, stream.cctx.pix_fmt) == ("h264", "yuv420p")
         assert float(stream.average_rate) == pytest.approx(clip.fps)
     assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
-    assert np.abs(decoded(path)[..., : size[0], : size[1]] - clip.frames).mean() < 0.04
+    assert np.abs(decoded(path)[..., : size[0], : size[1]] - clip.frames).mean() < 0.03
 
 
 def test_colour_gif_and_tiff(tmp_path):
     clip = Clip.of(moving(4).transpose(0, 3, 1, 2))
     with Image.open(write_clip(clip, tmp_path / "a.gif")) as image:
         frames = np.stack([frame.convert("RGB") for frame in ImageSequence.Iterator(image)])
-    assert np.abs(as_frames(frames) - clip.frames).mean() < 0.04
+    assert np.abs(as_frames(frames) - clip.frames).mean() < 0.03
     np.testing.assert_array_equal(tifffile.imread(write_clip(clip, tmp_path / "a.tif")), moving(4))
 
 

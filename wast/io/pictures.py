@@ -84,7 +84,7 @@ def _encode_gif(clip: Clip, stream: BinaryIO, value_range: Range | None) -> None
     for number, values in enumerate(render(clip, value_range)):
         image = Image.fromarray(values)
         if image.mode == "RGB":
-            image = image.quantize(method=Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
+            image = image.quantize(method=Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)
         if number == 0:
             stream.writelines(GifImagePlugin.getheader(image, info={"loop": 0})[0])
         own_palette = image.mode == "P"
