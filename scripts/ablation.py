@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from wast.bench.tables import markdown
 from wast.data import load_dataset
 from wast.forecasters import load, read_card
 from wast.training import Recipe, train
@@ -50,17 +51,16 @@ def trial(task: str, options: dict[str, object], seed: int) -> tuple[float, floa
         return scores["mse"], details, read_card(path).training["cpu_seconds"]
 
 
-def main() -> None:
-    figures = [f"{task} {name}" for task in TASKS for name in ("MSE", "high bands", "seconds")]
-    print(f"| Variant | {' | '.join(figures)} |\n{'|---' * (1 + len(figures))}|")
-    for name, options in VARIANTS.items():
-        cells = [name]
-        for task in TASKS:
-            *errors, seconds = zip(*(trial(task, options, seed) for seed in SEEDS), strict=True)
-            cells += [f"{statistics.mean(e):.4g} ± {statistics.stdev(e):.2g}" for e in errors]
-            cells.append(f"{statistics.mean(seconds):.0f}")
-        print(f"| {' | '.join(cells)} |", flush=True)
+def row(variant: str) -> dict[str, str]:
+    cells = {"Variant": variant}
+    for task in TASKS:
+        *errors, seconds = zip(*(trial(task, VARIANTS[variant], s) for s in SEEDS), strict=True)
+        for name, runs in zip(("MSE", "high bands"), errors, strict=True):
+            cells[f"{task} {name}"] = f"{statistics.mean(runs):.4g} ± {statistics.stdev(runs):.2g}"
+        cells[f"{task} seconds"] = f"{statistics.mean(seconds):.0f}"
+    return cells
 
 
 if __name__ == "__main__":
-    main()
+    for line in markdown(map(row, VARIANTS)):
+        print(line, flush=True)

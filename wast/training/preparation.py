@@ -121,10 +121,6 @@ def build_pipeline(recipe: Recipe, dataset: Dataset, start: Pipeline | None = No
     card.trained_on |= recipe.notes
     torch.manual_seed(recipe.seed)
     pipeline = Pipeline(card)
-    settings = recipe.preprocessing
-    if settings.base == "auto" and not start and feeds_back(pipeline.network):
-        # As published. Changes alone would leave a model that warps frames nothing to warp.
-        card.preprocessing = replace(card.preprocessing, base="none")
     if start:
         try:
             pipeline.network.load_state_dict(start.network.state_dict())
@@ -133,6 +129,9 @@ def build_pipeline(recipe: Recipe, dataset: Dataset, start: Pipeline | None = No
                 f"The weights of {recipe.model.init} do not fit the recipe's model options or "
                 "normalisation; leave those out, or train without init."
             ) from None
+    elif recipe.preprocessing.base == "auto" and feeds_back(pipeline.network):
+        # As published. Changes alone would leave a model that warps frames nothing to warp.
+        card.preprocessing = replace(card.preprocessing, base="none")
     return pipeline
 
 
