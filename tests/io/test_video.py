@@ -66,13 +66,31 @@ def test_a_recording_that_starts_in_mid_stream(tmp_path, skipped):
     assert_windows_match(tmp_path / "part.mkv")
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "a.avi"])
-def test_a_cut_off_video_gives_what_decodes_and_says_so(tmp_path, name):
-    options = {"container": {"movflags": "+faststart"}} if name == "a.mp4" else {}
-    path = save_video(tmp_path / name, noise(40, 32, 48, 3), **GROUPS, **options)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
-    assert_windows_match(path)
-    assert "cut off" in open_source(path).describe()
+@pytest.mark.parametrize("name", ["closed.mp4", "open.avi", "divx.avi", "open.ts", "phone.ts"])
+def test_a_cut_off_video_gives_its_whole_frames_and_says_so(tmp_path, name):
+    codec, options = VIDEOS[name.replace("phone.ts", "phone.mov")]
+    if name.endswith("mp4"):
+        options = {**options, "container": {"movflags": "+faststart"}}
+    path = save_video(tmp_path / name, noise(30, 128, 128, 3), codec, **options)
+    whole, content = decoded(path), path.read_bytes()
+    with av.open(str(path)) as container:
+        packets = [(packet.pos, packet.size) for packet in container.demux(video=0)]
+    for number in range(14, 19):
+        position, size = packets[number]
+        path.write_bytes(content[: (position + size // 2) | 1])
+        source = open_source(path)
+        (length,) = source.lengths
+        assert number - 4 <= length <= number
+        np.testing.assert_array_equal(source.read().frames, whole[:length])
+        np.testing.assert_array_equal(source.read(length - 2).frames, whole[length - 2 : length])
+        assert "cut off" in source.describe()
+
+
+def test_a_stream_cut_off_between_its_cells_loses_the_torn_frame(tmp_path):
+    path = save_video(tmp_path / "a.ts", noise(20, 128, 128, 3), "mpeg2video", g="12")
+    whole = decoded(path)
+    path.write_bytes(path.read_bytes()[: -3 * 188])
+    np.testing.assert_array_equal(read_clip(path).frames, whole[:-1])
 
 
 def test_damage_in_the_middle_is_skipped_as_a_player_does(tmp_path):

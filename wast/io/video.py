@@ -21,11 +21,13 @@ from wast.io.reader import Reader, Request, Size, meaning_of
 
 # FFmpeg also reads playlists, which name other files and addresses.
 _CONTAINERS = "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg,yuv4mpegpipe"
+# These do not say how long a packet is, so only decoding shows whether the last one is whole.
+_UNFRAMED = ("mpeg", "mpegts", "mpegvideo")
+_TS_BYTES = (188, 192, 204)  # A transport stream is made of cells of one of these sizes.
 _PROBED_PACKETS = 4
 _UNCODED_BYTES = 20  # An MPEG-4 packet this small may say only "no frame here".
-_PACKET = np.dtype(
-    [("position", "i8"), ("stamp", "f8"), ("key", "?"), ("frames", "i4"), ("doubtful", "?")]
-)
+_FLAGS = [("key", "?"), ("torn", "?"), ("doubtful", "?")]
+_PACKET = np.dtype([("position", "i8"), ("stamp", "f8"), ("frames", "i4"), *_FLAGS])
 
 
 def open_video(file: File, request: Request) -> Reader:
@@ -47,12 +49,17 @@ class VideoReader(Reader):
             limits.check_count(quote(file.name), len(self._packets), "frames", most)
             self._reorders = bool(decoder.has_b_frames)
             # AVI has no presentation times, and FFmpeg makes some up.
-            stamps = self._packets["stamp"]
-            self._stamped = container.format.name != "avi" and not np.isnan(stamps).any()
+            unstamped = container.format.name == "avi" or np.isnan(self._packets["stamp"]).any()
+            self._stamped = not unstamped
             rate, time_base, claimed = stream.average_rate, stream.time_base, stream.frames
             rate = rate or stream.guessed_rate
+            unframed = container.format.name in _UNFRAMED
+            if container.format.name == "mpegts" and all(container.size % n for n in _TS_BYTES):
+                self._packets["torn"][-1:] = True
         self._keys = np.union1d([0], np.flatnonzero(self._packets["key"]))
         self._counted = False
+        torn = (unframed or self._packets["torn"][-1:].any()) and self._drop_torn_end()
+        stamps = self._packets["stamp"]
         first = self._count_frames()
         self._sideways, self._flips = _orientation(first)
         height, width = (
@@ -75,14 +82,8 @@ class VideoReader(Reader):
                 f"Time steps are uneven, from {1000 * gaps.min():.0f} to {1000 * gaps.max():.0f} "
                 "ms; a forecast takes them as equal."
             )
-        if (
-            claimed > len(self._packets)
-            or self._packets["doubtful"][-1] > self._packets["frames"][-1]
-        ):
-            self.note(
-                f"The video is cut off or has dropped frames: {self.lengths[0]} decode, "
-                "fewer than it claims."
-            )
+        if torn or claimed > len(self._packets):
+            self.note(f"The video is cut off or has dropped frames: {self.lengths[0]} are whole.")
 
     def blocks(self, clip: int, start: int, stop: int, size: Size) -> Iterator[np.ndarray]:
         height, width = size[::-1] if self._sideways else size
@@ -138,7 +139,7 @@ class VideoReader(Reader):
                 decoder.flush_buffers()
                 packets = self._seek(container, stream, first)
             for number, packet in packets:
-                if number == stop:
+                if number in (stop, len(self._packets)):
                     break
                 if number >= first:
                     packet.pts = number
@@ -202,6 +203,23 @@ class VideoReader(Reader):
         stamps = self._packets["stamp"][key : key + 32]
         return bool((stamps[1:] < stamps[0]).any())
 
+    def _drop_torn_end(self) -> bool:
+        """If the file ends inside a frame, leave that out, with any that would show after it.
+
+        A decoder patches such a frame from whatever its buffers hold, and forecasts start there.
+        """
+        last = len(self._packets) - 1
+        start = self._keys[-2:][0] if self._leans_back(self._keys[-1]) else self._keys[-1]
+        limits.check_unpacked(quote(self._file.name), int(last - start) * self._frame_bytes)
+        faults = {frame.pts: frame.decode_error_flags for frame in self._decode(int(start))}
+        if last < 1 or not (self._packets["torn"][last] or faults.get(last)):
+            return False
+        # The frame that shows last is stored ahead of those that lead up to it.
+        shown_last = [*faults][-1] if faults and self._reorders else last
+        self._packets = self._packets[: max(1, shown_last)]
+        self._keys = self._keys[self._keys < len(self._packets)]
+        return True
+
     def _count_frames(self) -> Any:
         """Decode wherever a packet may not be one frame, and return the first frame."""
         packets = self._packets
@@ -244,13 +262,13 @@ def _packets(container: Any, stream: Any) -> Iterator[Any]:
         yield from (packet for packet in container.demux(stream) if packet.size)
 
 
-def _list(packet: Any, codec: str) -> tuple[int, float, bool, int, bool]:
+def _list(packet: Any, codec: str) -> tuple[int, float, int, bool, bool, bool]:
     """A packet's row in the index."""
     # Trimming hides frames with an edit list, and VP8 has reference frames that are never shown.
     hidden = packet.is_discard or (codec == "vp8" and not memoryview(packet)[0] & 0x10)
     doubtful = packet.is_corrupt or (codec == "mpeg4" and packet.size <= _UNCODED_BYTES)
     stamp = np.nan if packet.pts is None else packet.pts
-    return packet.pos or -1, stamp, packet.is_keyframe, int(not hidden), doubtful
+    return packet.pos or -1, stamp, int(not hidden), packet.is_keyframe, packet.is_corrupt, doubtful
 
 
 def _stands_alone(frame: Any) -> bool:
