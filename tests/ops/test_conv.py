@@ -88,3 +88,16 @@ def test_folding_removes_the_norm_and_leaves_the_original_alone():
     assert isinstance(folded[1], nn.Identity)
     assert network.training and isinstance(network[1], nn.BatchNorm2d)
     torch.testing.assert_close(folded(x), network.eval()(x))
+
+
+@pytest.mark.parametrize("groups", [1, 8, 24])
+def test_a_folded_convolution_serves_both_precisions(groups):
+    torch.manual_seed(0)
+    channels = max(groups, 8)
+    layer = Conv2d(channels, channels, (5, 21), padding="same", groups=groups)
+    folded, x = for_inference(layer), torch.randn(2, channels, 9, 64)
+    with torch.autocast("cpu"):
+        mixed = folded(x)
+    assert mixed.dtype == torch.bfloat16
+    assert_all_close([mixed], [nn.Conv2d.forward(layer, x)], 0.03)
+    assert_all_close([folded(x)], [nn.Conv2d.forward(layer, x)])

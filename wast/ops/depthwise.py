@@ -11,7 +11,10 @@ from torch import Tensor
 from torch.nn.functional import conv2d, pad
 from torch.nn.grad import conv2d_weight
 
-from wast.ops.memory import keep_freed_memory
+from wast.ops.memory import prepare_to_train
+
+NARROW = 16
+"""oneDNN never returns from a wide bfloat16 kernel of this many channels or fewer."""
 
 # The widest kernel for which oneDNN has a fast depthwise weight gradient.
 _STRIP = 3
@@ -34,7 +37,7 @@ def strips(x: Tensor, kernel: Tensor, bias: Tensor | None, dilation: int = 1) ->
     if not (torch.is_grad_enabled() and kernel.requires_grad):
         return _convolve(x, kernel, bias, dilation)
     if not torch.compiler.is_compiling():
-        keep_freed_memory()
+        prepare_to_train(x.nbytes)
     return _Strips.apply(x, kernel, bias, dilation)
 
 
@@ -63,8 +66,7 @@ def fft(x: Tensor, kernel: Tensor) -> Tensor:
 
 def _convolve(x: Tensor, kernel: Tensor, bias: Tensor | None, dilation: int) -> Tensor:
     padding = [dilation * (side // 2) for side in kernel.shape[2:]]
-    if x.dtype == torch.bfloat16 and len(kernel) <= 16 and padding[1] > 3:
-        # oneDNN never returns from a wide bfloat16 kernel of 16 channels or fewer.
+    if x.dtype == torch.bfloat16 and len(kernel) <= NARROW and padding[1] > 3:
         with torch.autocast("cpu", enabled=False):
             bias = bias if bias is None else bias.float()
             return _convolve(x.float(), kernel.float(), bias, dilation).bfloat16()

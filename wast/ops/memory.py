@@ -2,12 +2,13 @@
 
 import ctypes
 import platform
+from functools import cache
 
 # From glibc's malloc.h. 32 MB is as far as glibc raises the second threshold by itself.
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
 _LARGEST_POOLED = 32 * 2**20
 
-_kept = 0
+_kept = 0.0
 
 
 def keep_freed_memory(megabytes: int = 2047) -> None:
@@ -19,7 +20,25 @@ def keep_freed_memory(megabytes: int = 2047) -> None:
     global _kept
     if megabytes > _kept:
         _kept = megabytes
-        if platform.libc_ver()[0] == "glibc":
-            libc = ctypes.CDLL(None)
-            libc.mallopt(_M_TRIM_THRESHOLD, megabytes * 2**20)
-            libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_POOLED)
+        _set(_M_TRIM_THRESHOLD, megabytes * 2**20)
+        _set(_M_MMAP_THRESHOLD, _LARGEST_POOLED)
+
+
+def prepare_to_train(tensor_bytes: int) -> None:
+    """Keep enough for a training step on tensors of this size.
+
+    With large ones a step frees more than any threshold can be set to, and glibc would map each
+    afresh, so then everything is kept.
+    """
+    global _kept
+    keep_freed_memory()
+    if tensor_bytes > _LARGEST_POOLED // 2:
+        _kept = float("inf")
+        _set(_M_TRIM_THRESHOLD, -1)
+        _set(_M_MMAP_MAX, 0)
+
+
+@cache
+def _set(parameter: int, value: int) -> None:
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(parameter, value)

@@ -9,11 +9,18 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor, nn
 
+from wast.ops.depthwise import NARROW
+
 Weights = tuple[Tensor, Tensor | None]
 Convolution = nn.Conv2d | nn.Conv3d
 
-# By input channels. Not on the layers, which could then be neither copied nor saved.
-_packed: WeakKeyDictionary[nn.Module, dict[int, Weights]] = WeakKeyDictionary()
+# By input channels and precision. Not on the layers, which could then be neither copied nor saved.
+_packed: WeakKeyDictionary[nn.Module, dict[tuple[int, torch.dtype], Weights]] = WeakKeyDictionary()
+
+
+_PRECISIONS = [torch.float32]
+if torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported():
+    _PRECISIONS.append(torch.bfloat16)
 
 
 def freeze(layer: Convolution) -> None:
@@ -23,13 +30,15 @@ def freeze(layer: Convolution) -> None:
 
 
 def applies(layer: Convolution, x: Tensor) -> bool:
-    """Packed kernels serve float32 on the CPU, and give no gradients."""
+    """Packed kernels serve the CPU, and give no gradients."""
     return (
         not (torch.compiler.is_compiling() or torch.jit.is_tracing())
         and layer in _packed
         and x.is_cpu
-        and x.dtype == layer.weight.dtype == torch.float32
-        and not (x.requires_grad or layer.weight.requires_grad or torch.is_autocast_enabled("cpu"))
+        and layer.weight.dtype == torch.float32
+        and _precision(x) in _PRECISIONS
+        and (_precision(x) == torch.float32 or not 1 < layer.groups <= NARROW)
+        and not (x.requires_grad or layer.weight.requires_grad)
     )
 
 
@@ -38,9 +47,14 @@ def convolve(layer: Convolution, x: Tensor, weights: Callable[[], Weights]) -> T
     dilation = layer.dilation[-2:]
     padding = [d * (side // 2) for d, side in zip(dilation, layer.kernel_size[-2:], strict=True)]
     settings = padding, [1, 1], dilation, layer.groups
-    known = _packed[layer]
-    if x.shape[1] not in known:
+    x = x.to(_precision(x))
+    known, key = _packed[layer], (x.shape[1], x.dtype)
+    if key not in known:
         kernel, bias = weights()
-        kernel = torch.ops.mkldnn._reorder_convolution_weight(kernel, *settings, x.shape)
-        known[x.shape[1]] = kernel, bias
-    return torch.ops.mkldnn._convolution_pointwise(x, *known[x.shape[1]], *settings, "none", [], "")
+        kernel = torch.ops.mkldnn._reorder_convolution_weight(kernel.to(x), *settings, x.shape)
+        known[key] = kernel, bias if bias is None else bias.to(x)
+    return torch.ops.mkldnn._convolution_pointwise(x, *known[key], *settings, "none", [], "")
+
+
+def _precision(x: Tensor) -> torch.dtype:
+    return torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else x.dtype

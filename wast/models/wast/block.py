@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import hardswish, pad
+from torch.utils.checkpoint import checkpoint
 
 from wast.models.layers import DropPath
-from wast.ops.conv import Conv2d, laid_out
+from wast.ops.conv import Conv2d, current_path, laid_out
 from wast.ops.inference import norm_as_affine, scale_input
 from wast.probes import probe, probing
 
@@ -134,9 +135,15 @@ class TemporalMixer(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.norm(x)
-        if self.released:
-            return self.project(self.attention(self.local(self.expand(x))))
-        return self.project(self.local(self.expand(self.attention(x))))
+        if not self.released:
+            return self.project(self.local(self.expand(_scaled(x, self.attention(x)))))
+        x = self.local(self.expand(x))
+        conv, norm = self.project
+        if not self.training or current_path() == "stock":
+            return norm(conv(_scaled(x, self.attention(x))))
+        # The gated channels are an eighth of what a step would keep, and one product to make again.
+        options = {"use_reentrant": False, "preserve_rng_state": False}
+        return norm(checkpoint(lambda x, gate: conv(x * gate), x, self.attention(x), **options))
 
     def fold(self) -> None:
         """With no gate between them, the first norm is part of the expansion."""
@@ -146,7 +153,7 @@ class TemporalMixer(nn.Module):
 
 
 class TemporalAttention(nn.Module):
-    """Squeeze and excitation: gate each channel of each time slot by the averages of them all."""
+    """Squeeze and excitation: a gate for each channel of each slot, from the averages of all."""
 
     def __init__(self, name: str, slots: int, channels: int) -> None:
         super().__init__()
@@ -157,7 +164,7 @@ class TemporalAttention(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         averages = x.movedim(1, -1).sum((1, 2)) / (x.shape[2] * x.shape[3])
         gate = self.excite(self.squeeze(averages).relu()).sigmoid()
-        return _scaled(x, _probe_gate(self.name, gate, self.slots)[..., None, None])
+        return _probe_gate(self.name, gate, self.slots)[..., None, None]
 
 
 def _scaled(x: Tensor, factor: Tensor) -> Tensor:
