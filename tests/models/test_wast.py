@@ -78,6 +78,22 @@ def test_positions_tell_places_apart_in_a_blank_clip_of_any_size():
             assert (middle.flatten(-2).std(-1).max() > 1e-2) == positions
 
 
+@pytest.mark.parametrize("all_bands", [False, True])
+def test_only_with_all_bands_do_details_reach_the_deeper_level(all_bands):
+    network = unsettled("wast", (4, 1, 18, 21), first_level=1, levels=2, all_bands=all_bands).eval()
+    for parameter in network.crossings.parameters():
+        torch.nn.init.normal_(parameter, std=0.2)
+    past, deeper = torch.randn(1, 4, 1, 18, 21), "level3.subbands.LLL"
+    seen = []
+    for edits in {}, {"level2.subbands.HHH": torch.zeros_like}:
+        with recording(deeper, edits=edits) as record:
+            forecast = network(past)
+        seen.append(record.tensors[deeper])
+    assert torch.equal(*seen) != all_bands
+    with stock_layers(), recording(edits=edits):
+        torch.testing.assert_close(network(past), forecast, atol=1e-4, rtol=1e-4)
+
+
 def test_probed_subbands_are_the_inputs_wavelet_transform():
     network = unsettled("wast", (4, 2, 9, 12), first_level=1, wavelet="db2").eval()
     past = torch.randn(1, 4, 2, 9, 12)
@@ -104,8 +120,8 @@ def test_temporal_attention_gates_the_slot_that_its_probe_names():
         return gate
 
     with recording(edits={"*.temporal_attention": close_third_frame}):
-        gated = attention(torch.ones(1, 4 * 3, 8, 8))
-    assert (gated.view(4, -1) == 0).all(1).tolist() == [False, False, True, False]
+        gate = attention(torch.ones(1, 4 * 3, 8, 8))
+    assert (gate.view(4, -1) == 0).all(1).tolist() == [False, False, True, False]
 
 
 def test_shown_kernels_are_the_mixers_impulse_response():

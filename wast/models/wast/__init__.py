@@ -36,6 +36,7 @@ def paper(
     hffl_weight: float = 1.0,
     hffl_levels: int | None = None,
     positions: bool = False,
+    all_bands: bool = False,
 ) -> WaST:
     """The paper's model, sized to `in_shape` wherever an option is left out.
 
@@ -44,7 +45,8 @@ def paper(
     or one a level; a single width doubles at each level. `blocks` takes one count for every stage,
     or one a stage down and up again, such as `[2, 8, 2]` for two levels. `embedding_kernel` is the
     side of the convolutions at a change of level. `hffl` is `paper`, `released` or `off`.
-    `positions`, which the paper lacks, learns features for each place of a fixed grid.
+    The paper lacks the last two: `positions` learns features for each place of a fixed grid, and
+    `all_bands` takes the detail bands through the deeper levels too.
     """
     frames, _, *size = in_shape
     side = math.sqrt(math.prod(size))
@@ -88,6 +90,7 @@ def paper(
         drop_path=drop_path,
         hffl=_loss(hffl, hffl_weight, hffl_levels or max(1, levels), wavelet),
         positions=positions,
+        all_bands=all_bands,
     )
     network.options = {
         "levels": levels,
@@ -103,6 +106,7 @@ def paper(
         "embedding_kernel": embedding_kernel,
         "expansion": expansion,
         "positions": positions,
+        "all_bands": all_bands,
         "hffl": hffl,
         "hffl_weight": hffl_weight,
     }

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from wast.models.layers import GELU
-from wast.ops.conv import VideoConv
+from wast.ops.conv import Conv2d, VideoConv, laid_out
 from wast.ops.wavelet import dwt, idwt
 from wast.probes import probe, probing
 
@@ -105,10 +105,45 @@ class Reconstruction(nn.Module):
             {name: conv_norm_gelu(width, width, side) for name in transform.details}
         )
 
-    def forward(self, features: Tensor, bands: Bands, size: Sequence[int]) -> Tensor:
+    def forward(
+        self, features: Tensor, bands: Bands, size: Sequence[int], changes: Bands
+    ) -> Tensor:
         details = {name: refine(bands[name]) for name, refine in self.details.items()}
         approximation = self.transform.unstack(self.approximation(features), 1)
-        return self.transform.merge(approximation | details, size)
+        bands = approximation | details
+        changed = {name: bands[name] + change for name, change in changes.items()}
+        return self.transform.merge(bands | changed, size)
+
+
+class Crossing(nn.Module):
+    """Let the deeper level read and change all eight bands, where the paper gives it two.
+
+    Both ways start at zero, so the network starts as the paper's.
+    """
+
+    def __init__(self, slots: int, width: int, deeper: int, transform: Transform) -> None:
+        super().__init__()
+        self.slots, self.transform = slots, transform
+        self.gather = Conv2d(4 * slots * width, slots * deeper, 1, bias=False)
+        self.spread = Conv2d(slots * deeper, 4 * slots * width, 1, bias=False)
+        for parameter in self.parameters():
+            nn.init.zeros_(parameter)
+
+    def down(self, bands: Bands) -> Tensor:
+        return as_video(self.gather(as_planes(self.transform.stack(bands))), self.slots)
+
+    def up(self, features: Tensor) -> Bands:
+        return self.transform.unstack(as_video(self.spread(as_planes(features)), self.slots))
+
+
+def as_planes(video: Tensor) -> Tensor:
+    """From `[batch, channel, height, width, time]` to `[batch, time × channel, height, width]`."""
+    return laid_out(video.movedim(4, 1).flatten(1, 2))
+
+
+def as_video(planes: Tensor, slots: int) -> Tensor:
+    """Undo `as_planes`."""
+    return planes.unflatten(1, (slots, -1)).movedim(1, 4)
 
 
 def conv_norm_gelu(in_channels: int, out_channels: int, side: int = 3) -> nn.Sequential:

@@ -14,7 +14,15 @@ from wast.models.layers import GELU
 from wast.models.objective import Progress
 from wast.models.registry import Shape
 from wast.models.wast.block import Block, BlockDesign
-from wast.models.wast.levels import Embedding, Reconstruction, Transform, conv_norm_gelu
+from wast.models.wast.levels import (
+    Crossing,
+    Embedding,
+    Reconstruction,
+    Transform,
+    as_planes,
+    as_video,
+    conv_norm_gelu,
+)
 from wast.ops.conv import Conv2d, VideoConv, current_path, laid_out
 from wast.probes import probing
 
@@ -58,6 +66,7 @@ class WaST(nn.Module):
         drop_path: float,
         hffl: HFFL | None,
         positions: bool = False,
+        all_bands: bool = False,
     ) -> None:
         super().__init__()
         self.in_frames, channels = in_shape[:2]
@@ -92,8 +101,11 @@ class WaST(nn.Module):
         grid = [-(-size // 2**self.first_level) for size in in_shape[2:]]
         self.positions = Positions(slots, self.first_width, grid) if positions else nn.Identity()
         self.embeddings, self.reconstructions, self.merges = (nn.ModuleList() for _ in range(3))
+        self.crossings = nn.ModuleList()
         for upper, lower in pairwise(levels):
             widths = upper.width, lower.width
+            if all_bands:
+                self.crossings.append(Crossing(slots, *widths, transform))
             self.embeddings.append(Embedding(lower.number, channels, *widths, side, transform))
             self.reconstructions.append(Reconstruction(*widths, side, transform))
             planes = slots * upper.width
@@ -154,8 +166,10 @@ class WaST(nn.Module):
         stacks = iter(self.stacks)
         x = next(stacks)(self.positions(self.stem(packet)))
         skips = []
-        for embed in self.embeddings:
+        for depth, embed in enumerate(self.embeddings):
             deeper, video, bands = embed(x, video)
+            if self.crossings:
+                deeper = deeper + self.crossings[depth].down(bands)
             skips.append((x, bands))
             x = next(stacks)(deeper)
         if self.bottleneck:
@@ -164,14 +178,17 @@ class WaST(nn.Module):
         x = next(stacks)(x)
         for reconstruct, merge in zip(self.reconstructions[::-1], self.merges[::-1], strict=True):
             skip, bands = skips.pop()
-            x = reconstruct(x, bands, skip.shape[2:])
-            x = next(stacks)(_video(merge(torch.cat([_planes(x), _planes(skip)], 1)), self.slots))
+            changes = self.crossings[len(skips)].up(x) if self.crossings else {}
+            x = reconstruct(x, bands, skip.shape[2:], changes)
+            x = next(stacks)(
+                as_video(merge(torch.cat([as_planes(x), as_planes(skip)], 1)), self.slots)
+            )
 
         x = self.head_norm(x)
         if isinstance(self.head, VideoConv):
             x = self.head(x)
         else:
-            x = _video(self.head(_planes(x)), self.out_slots)
+            x = as_video(self.head(as_planes(x)), self.out_slots)
         for size in reversed(sizes):
             x = transform.merge(transform.unstack(x.to(past.dtype)), size)
         return x.permute(0, 4, 1, 2, 3)
@@ -186,26 +203,17 @@ class Positions(nn.Module):
 
     def forward(self, video: Tensor) -> Tensor:
         features = interpolate(self.features, video.shape[2:4], mode="bilinear")
-        return video + _video(laid_out(features), video.shape[4]).to(video.dtype)
+        return video + as_video(laid_out(features), video.shape[4]).to(video.dtype)
 
 
 class Stack(nn.ModuleList):
     """Blocks in a row, applied to a video."""
 
     def forward(self, video: Tensor) -> Tensor:
-        x = _planes(video)
+        x = as_planes(video)
         for block in self:
             x = block(x)
-        return _video(x, video.shape[4])
-
-
-def _planes(video: Tensor) -> Tensor:
-    """From `[batch, channel, height, width, time]` to `[batch, time × channel, height, width]`."""
-    return laid_out(video.movedim(4, 1).flatten(1, 2))
-
-
-def _video(planes: Tensor, slots: int) -> Tensor:
-    return planes.unflatten(1, (slots, -1)).movedim(1, 4)
+        return as_video(x, video.shape[4])
 
 
 def _even(frames: int) -> int:
