@@ -1,5 +1,6 @@
 """The predict command."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -67,6 +68,14 @@ def test_a_pickle_given_as_the_model_is_not_run(tmp_path):
             str(tmp_path / "model.safetensors"),
         )
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.npy", "model.safetensors"]
+
+
+def test_a_name_that_the_console_cannot_show_does_not_stop_the_script(root, tmp_path):
+    np.save(tmp_path / "雨.npy", field(4))
+    command = [sys.executable, root / "scripts" / "predict.py", "雨.npy", "--out", "明日.npy"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    subprocess.run([*command, "--model", "persistence"], cwd=tmp_path, env=environment, check=True)
+    assert (tmp_path / "明日.npy").is_file()
 
 
 def test_the_script_refuses_in_one_line_without_importing_torch(root, tmp_path):

@@ -2,6 +2,7 @@
 
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 
 import typer
 
@@ -23,6 +24,9 @@ COMMANDS = {
 
 def main(only: str | None = None) -> None:
     """Run `wast`, or `only` one of its commands as a program of its own."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        # Windows pipes and redirects in a code page, which lacks arrows and many file names.
+        sys.stdout.reconfigure(errors="backslashreplace")
     program = typer.Typer(
         help="Forecast sequences in wavelet space.",
         add_completion=False,
