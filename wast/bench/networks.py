@@ -32,7 +32,8 @@ SHAPES = {
 
 # A case runs again, at most this often, until it has had this many seconds.
 _RUNS, _SECONDS = 30, 12.0
-# The first run also sets up kernels and memory, so it stands alone only if it takes this long.
+# The first run also sets up kernels and memory, so it stands alone only if it takes this long,
+# and never in training, where that set-up can be most of it.
 _LONG_SECONDS = 30.0
 
 
@@ -90,7 +91,8 @@ def _run(case: Case, path: str) -> tuple[float, float]:
             network = network.eval() if path == "stock" else for_inference(network)
             step = _inference_step(network, past, case.precision)
         with _peak_megabytes(device) as peak:
-            seconds = _fastest(_graphed(step) if path == "graph" else step, device)
+            step = _graphed(step) if path == "graph" else step
+            seconds = _fastest(step, device, least=2 if case.training else 1)
     return seconds, peak[0]
 
 
@@ -136,9 +138,11 @@ def _graphed(step: Callable[[], None]) -> Callable[[], None]:
     return graph.replay
 
 
-def _fastest(step: Callable[[], None], device: torch.device) -> float:
+def _fastest(step: Callable[[], None], device: torch.device, least: int = 1) -> float:
     times: list[float] = []
-    while len(times) < _RUNS and sum(times) < (_SECONDS if times[1:] else _LONG_SECONDS):
+    while len(times) < least or (
+        len(times) < _RUNS and sum(times) < (_SECONDS if times[1:] else _LONG_SECONDS)
+    ):
         start = time.perf_counter()
         step()
         if device.type != "cpu":
