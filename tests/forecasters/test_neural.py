@@ -3,11 +3,14 @@ import threading
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
 from wast import InputError, load
 from wast.forecasters import Card, NeuralForecaster, Pipeline, Preprocessing, save_checkpoint
 from wast.forecasters.guidance import CHANNELS, Guidance
+from wast.models import Progress
 
 FIXED = Preprocessing("dataset", [280.0, 5.0], [10.0, 2.0], "last")
 GUIDED = Preprocessing("clip", base="flow")
@@ -124,8 +127,36 @@ def test_an_answer_of_zeros_is_optical_flow():
     rows, columns = np.indices((40, 48))
     wave = np.stack([np.sin((columns - 1.5 * t) / 5) * np.cos(rows / 6) for t in range(4)])[:, None]
     guide = Guidance.measure(torch.tensor(wave[None]).float(), steps=2)
-    forecast = guide.forecast(torch.zeros(1, 2, CHANNELS, 40, 48))[0]
+    forecast = guide.forecast(torch.zeros(1, 2, CHANNELS, 20, 24))[0]
     np.testing.assert_allclose(forecast, load("optical-flow").predict(wave, 2).frames, atol=0.05)
+
+
+@given(st.integers(2, 6), st.integers(1, 6), st.integers(1, 19), st.integers(1, 19))
+def test_guidance_serves_any_lengths_and_sizes(frames, steps, height, width):
+    torch.manual_seed(0)
+    past = torch.randn(1, frames, 2, height, width, requires_grad=True)
+    guide = Guidance.measure(past, steps)
+    half = (height + 1) // 2, (width + 1) // 2
+    assert guide.features.shape == (2, frames, CHANNELS, *half)
+    forecast = guide.forecast(guide.features[:, -1:].expand(-1, steps, -1, -1, -1))
+    assert forecast.shape == (2, steps, 1, height, width)
+    assert torch.autograd.grad(forecast.sum(), past)[0].isfinite().all()
+
+
+def test_a_bounded_forecast_is_trained_as_it_is_clipped():
+    bounded = Preprocessing("dataset", [0.0], [10.0], minimum=0.0)
+    options = {"width": 4, "blocks": 1, "hffl": "off"}
+    pipeline, past = (
+        Pipeline(Card("wast", options, (2, 1, 8, 8), 2, bounded)),
+        torch.rand(2, 2, 1, 8, 8),
+    )
+    bias = pipeline.network.head.bias
+    torch.nn.init.constant_(bias, -50)
+    assert pipeline.training_loss(past, 0 * past, Progress()) < 1e-9
+    # Where the truth is inside the bounds, a clipped forecast is still drawn towards it.
+    loss = pipeline.training_loss(past, 0 * past + 20, Progress())
+    assert loss.item() == pytest.approx(4, rel=1e-4)
+    assert (torch.autograd.grad(loss, bias)[0] < 0).all()
 
 
 @pytest.mark.parametrize("preprocessing", [FIXED, GUIDED])

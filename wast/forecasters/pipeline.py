@@ -26,11 +26,13 @@ class Pipeline(nn.Module):
         frames, _, height, width = card.in_shape
         if settings.base == "flow" and frames < 2:
             raise InputError("Optical flow needs at least 2 past frames; raise in_frames.")
-        channels = guidance.CHANNELS if settings.base == "flow" else card.channels or 1
-        shape = (frames, channels, height, width)
+        shape = (frames, card.channels or 1, height, width)
+        if settings.base == "flow":
+            shape = (frames, guidance.CHANNELS, (height + 1) // 2, (width + 1) // 2)
         self.network = create_model(card.model, shape, card.out_frames, **card.options)
         if isinstance(self.network, WaST):
             card.options = getattr(self.network, "options", {}) | card.options
+        self._bounded = (settings.minimum, settings.maximum) != (None, None)
         fixed = settings.normalisation == "dataset"
         statistics = {
             "mean": settings.mean if fixed else [0],
@@ -52,9 +54,7 @@ class Pipeline(nn.Module):
         if settings.base == "last":
             output = output + scaled[:, -1:]
         forecast = output * spread + mean
-        if settings.minimum is None and settings.maximum is None:
-            return forecast
-        return forecast.clamp(settings.minimum, settings.maximum)
+        return forecast.clamp(settings.minimum, settings.maximum) if self._bounded else forecast
 
     def training_loss(self, past: Tensor, future: Tensor, progress: Progress) -> Tensor:
         """The loss to minimise, on normalised values."""
@@ -66,6 +66,8 @@ class Pipeline(nn.Module):
             return self._guided_loss(scaled, self._split(target))
         if self.card.preprocessing.base == "last":
             target = target - scaled[:, -1:]
+        elif self._bounded and isinstance(self.network, WaST):
+            return self._bounded_loss(scaled, target, mean, spread)
         return training_loss(self.network, self._shown(scaled), self._split(target), progress)
 
     def _guided(
@@ -85,7 +87,17 @@ class Pipeline(nn.Module):
         # and a cut, which nothing could foresee, cannot drown a batch.
         error = masked_error(forecast.detach(), target).square().mean((1, 2, 3, 4), keepdim=True)
         weight = (error + 2 * guide.surprise + 1e-3).rsqrt()
-        forecast, target = forecast * weight, target * weight
+        return self._error(forecast * weight, target * weight)
+
+    def _bounded_loss(self, scaled: Tensor, target: Tensor, mean: Tensor, spread: Tensor) -> Tensor:
+        """Score the forecast as it is clipped, so that nothing is spent on being exactly black."""
+        settings = self.card.preprocessing
+        output = self._join(self.network(self._shown(scaled)).float(), len(scaled))
+        values = output.detach() * spread + mean
+        excess = (values - values.clamp(settings.minimum, settings.maximum)) / spread
+        return self._error(output - excess.nan_to_num(0), target)
+
+    def _error(self, forecast: Tensor, target: Tensor) -> Tensor:
         hffl = getattr(self.network, "hffl", None)
         return mse(forecast, target) + (hffl(forecast, target) if hffl else 0)
 

@@ -91,6 +91,12 @@ class AugmentedWindows(Windows):
             window = window[::-1] if reverse and picture else window
             if retone:  # A negative of a picture; a field such as rain on a more even scale.
                 window = 255 - window if picture else np.abs(window) ** rng.uniform(0.3, 0.8)
+        if picture:  # Tone and grain would otherwise tell the network which scene it is in.
+            window = 255 * (window / 255).clip(0) ** np.float32(rng.lognormal(0, 0.25))
+            if rng.random() < 0.25:
+                window = window + rng.uniform(0, 2.5) * rng.standard_normal(
+                    window.shape, np.float32
+                )
         return np.ascontiguousarray(window / 255 if picture else window, np.float32)
 
 
@@ -103,6 +109,14 @@ def _path(frames: int, rng: np.random.Generator, speed: float) -> np.ndarray:
     jolts = rng.normal(size=(frames, 4)) * 0.6 + rng.normal(size=4) * 0.6
     path = (velocity + unsteadiness * scale * jolts.cumsum(0)).cumsum(0)
     return path - path[frames // 2]
+
+
+def _tremor(frames: int, rng: np.random.Generator) -> np.ndarray:
+    """What a hand adds to a camera's path: it sways back, so its speed is no guide for long."""
+    periods = np.exp(rng.uniform(np.log(3), np.log(24), (2, 4)))
+    phases = 2 * np.pi * (np.arange(frames)[:, None, None] / periods + rng.random((2, 4)))
+    velocity = (rng.normal(size=(2, 4)) * np.sin(phases)).sum(1) * [1, 1, 0.002, 0.0005]
+    return rng.lognormal(np.log(0.5), 0.8) * velocity.cumsum(0)
 
 
 def _viewed(
@@ -124,6 +138,8 @@ def _filmed(window: np.ndarray, rng: np.random.Generator, side: int) -> np.ndarr
         window = np.broadcast_to(window[0], window.shape)
     centre = rng.uniform(0.3, 0.7, 2) * window.shape[:0:-1]
     poses = _path(len(window), rng, speed=1.6)
+    if rng.random() < 0.6:
+        poses = poses * rng.random() + _tremor(len(window), rng)
     views = zip(window, poses, strict=True)
     return np.stack(
         [_viewed(frame, centre, pose, side, cv2.BORDER_REFLECT) for frame, pose in views]

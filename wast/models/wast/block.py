@@ -5,6 +5,7 @@ and time axes apart: `[batch, channel, time, ...]`.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -142,8 +143,8 @@ class TemporalMixer(nn.Module):
         if not self.training or current_path() == "stock":
             return norm(conv(_scaled(x, self.attention(x))))
         # The gated channels are an eighth of what a step would keep, and one product to make again.
-        options = {"use_reentrant": False, "preserve_rng_state": False}
-        return norm(checkpoint(lambda x, gate: conv(x * gate), x, self.attention(x), **options))
+        remade = partial(checkpoint, use_reentrant=False, preserve_rng_state=False)
+        return norm(remade(lambda x, gate: conv(x * gate), x, self.attention(x)))
 
     def fold(self) -> None:
         """With no gate between them, the first norm is part of the expansion."""

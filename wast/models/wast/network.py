@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any
+from itertools import pairwise, zip_longest
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -166,23 +166,20 @@ class WaST(nn.Module):
         stacks = iter(self.stacks)
         x = next(stacks)(self.positions(self.stem(packet)))
         skips = []
-        for depth, embed in enumerate(self.embeddings):
+        crossings = cast(Sequence[Crossing], self.crossings)
+        for embed, crossing in zip_longest(self.embeddings, crossings):
             deeper, video, bands = embed(x, video)
-            if self.crossings:
-                deeper = deeper + self.crossings[depth].down(bands)
-            skips.append((x, bands))
-            x = next(stacks)(deeper)
+            skips.append((x, bands, crossing))
+            x = next(stacks)(deeper + crossing.down(bands) if crossing else deeper)
         if self.bottleneck:
             bands = transform.split(x, self.bottleneck)
             x = transform.merge(bands | {"LLL": next(stacks)(bands["LLL"])}, x.shape[2:])
         x = next(stacks)(x)
         for reconstruct, merge in zip(self.reconstructions[::-1], self.merges[::-1], strict=True):
-            skip, bands = skips.pop()
-            changes = self.crossings[len(skips)].up(x) if self.crossings else {}
-            x = reconstruct(x, bands, skip.shape[2:], changes)
-            x = next(stacks)(
-                as_video(merge(torch.cat([as_planes(x), as_planes(skip)], 1)), self.slots)
-            )
+            skip, bands, crossing = skips.pop()
+            x = reconstruct(x, bands, skip.shape[2:], crossing.up(x) if crossing else {})
+            both = torch.cat([as_planes(x), as_planes(skip)], 1)
+            x = next(stacks)(as_video(merge(both), self.slots))
 
         x = self.head_norm(x)
         if isinstance(self.head, VideoConv):
