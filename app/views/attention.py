@@ -72,6 +72,9 @@ def _network(study: Study, chosen: str) -> Section:
         "Click a block to look inside it. Each wavelet transform (DWT) halves the frame, and its "
         "inverse (IDWT) restores the size." + study.channel_note
     )
+    card = study.comparison.model().card
+    if card and card.preprocessing.base == "flow":
+        help += " It studies the motion at half the frame's size, which is where the DWTs start."
     return Section("The network", help, [Diagram("Blocks", "block", chosen, nodes, lanes)])
 
 
