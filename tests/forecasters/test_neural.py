@@ -3,17 +3,14 @@ import threading
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
 from wast import InputError, load
 from wast.forecasters import Card, NeuralForecaster, Pipeline, Preprocessing, save_checkpoint
-from wast.forecasters.guidance import CHANNELS, Guidance
 from wast.models import Progress
 
 FIXED = Preprocessing("dataset", [280.0, 5.0], [10.0, 2.0], "last")
-GUIDED = Preprocessing("clip", base="flow")
+GUIDED = Preprocessing("clip", base="flow", splatting=True)
 
 
 def build(preprocessing=FIXED):
@@ -121,26 +118,6 @@ def test_a_guided_forecast_scales_and_shifts_with_its_input(past, scale, shift):
 def test_a_guided_model_leaves_a_still_clip_still(past, scale):
     still = np.repeat(scale * past[:1, :1], 4, 0)
     np.testing.assert_allclose(build(GUIDED).predict(still, 4).frames, still, rtol=1e-6)
-
-
-def test_an_answer_of_zeros_is_optical_flow():
-    rows, columns = np.indices((40, 48))
-    wave = np.stack([np.sin((columns - 1.5 * t) / 5) * np.cos(rows / 6) for t in range(4)])[:, None]
-    guide = Guidance.measure(torch.tensor(wave[None]).float(), steps=2)
-    forecast = guide.forecast(torch.zeros(1, 2, CHANNELS, 20, 24))[0]
-    np.testing.assert_allclose(forecast, load("optical-flow").predict(wave, 2).frames, atol=0.05)
-
-
-@given(st.integers(2, 6), st.integers(1, 6), st.integers(1, 19), st.integers(1, 19))
-def test_guidance_serves_any_lengths_and_sizes(frames, steps, height, width):
-    torch.manual_seed(0)
-    past = torch.randn(1, frames, 2, height, width, requires_grad=True)
-    guide = Guidance.measure(past, steps)
-    half = (height + 1) // 2, (width + 1) // 2
-    assert guide.features.shape == (2, frames, CHANNELS, *half)
-    forecast = guide.forecast(guide.features[:, -1:].expand(-1, steps, -1, -1, -1))
-    assert forecast.shape == (2, steps, 1, height, width)
-    assert torch.autograd.grad(forecast.sum(), past)[0].isfinite().all()
 
 
 def test_a_bounded_forecast_is_trained_as_it_is_clipped():

@@ -22,6 +22,8 @@ class Preprocessing:
     """Bounds that the data never passes, in its own units; forecasts are clipped to them."""
     bgr: bool = False
     """Whether the network takes and gives its channels in reverse order."""
+    splatting: bool = False
+    """Whether a network that corrects flow is also shown where moving things will arrive."""
 
     def __post_init__(self) -> None:
         for kind, value, choices in (

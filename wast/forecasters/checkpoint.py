@@ -16,7 +16,8 @@ from wast.errors import InputError
 from wast.forecasters.card import Card, Preprocessing
 from wast.forecasters.pipeline import Pipeline
 
-FORMAT_VERSION = 1
+# Version 1 has no `splatting` in its cards, and means the default.
+FORMAT_VERSION = 2
 
 
 def save_checkpoint(path: str | Path, pipeline: Pipeline, half: bool = False) -> None:

@@ -43,6 +43,24 @@ def warp(frames: Tensor, offsets: Tensor, mode: str = "bilinear") -> Tensor:
     return warped.unflatten(2, (-1, height)).transpose(1, 2)
 
 
+def splat(frames: Tensor, offsets: Tensor) -> Tensor:
+    """The reverse of `warp`, with its shapes: add each pixel to the four around its place plus its
+    `offsets`. What leaves the frame is lost."""
+    channels, height, width = frames.shape[1:]
+    right, down = offsets.unbind(2)
+    # A margin catches what leaves: one pixel before the frame and two after.
+    x = (torch.arange(width, device=frames.device) + right).clamp(-1, width) + 1
+    y = (torch.arange(height, device=frames.device)[:, None] + down).clamp(-1, height) + 1
+    left, top, stride = x.floor(), y.floor(), width + 3
+    corner = (top.long() * stride + left.long()).flatten(2)[:, :, None].expand(-1, -1, channels, -1)
+    sums = frames.new_zeros(*corner.shape[:3], (height + 3) * stride)
+    for row, tall in (0, 1 - (y - top)), (stride, y - top):
+        for column, wide in (0, 1 - (x - left)), (1, x - left):
+            shares = frames[:, None] * (tall * wide)[:, :, None]
+            sums = sums.scatter_add(3, corner + (row + column), shares.flatten(3))
+    return sums.unflatten(3, (-1, stride))[..., 1 : height + 1, 1 : width + 1]
+
+
 def trajectories(flow: Tensor, steps: int) -> Tensor:
     """Follow a steady backward flow `[batch, 2, height, width]` (semi-Lagrangian advection), giving
     for each of `steps` future frames the offsets to where its pixels are now."""

@@ -28,7 +28,8 @@ class Pipeline(nn.Module):
             raise InputError("Optical flow needs at least 2 past frames; raise in_frames.")
         shape = (frames, card.channels or 1, height, width)
         if settings.base == "flow":
-            shape = (frames, guidance.CHANNELS, (height + 1) // 2, (width + 1) // 2)
+            channels = guidance.channels(settings.splatting)
+            shape = (frames, channels, (height + 1) // 2, (width + 1) // 2)
         self.network = create_model(card.model, shape, card.out_frames, **card.options)
         if isinstance(self.network, WaST):
             card.options = getattr(self.network, "options", {}) | card.options
@@ -75,7 +76,8 @@ class Pipeline(nn.Module):
     ) -> tuple[Tensor, guidance.Guidance]:
         # Pixel positions need more digits than half precision has.
         with torch.autocast(scaled.device.type, enabled=False):
-            guide = guidance.Guidance.measure(scaled, self.card.out_frames, flows)
+            splatting = self.card.preprocessing.splatting
+            guide = guidance.Guidance.measure(scaled, self.card.out_frames, flows, splatting)
         answer = self.network(guide.features)
         with torch.autocast(scaled.device.type, enabled=False):
             return guide.forecast(answer.float()), guide

@@ -17,7 +17,7 @@ from safetensors.torch import save
 from wast.errors import InputError
 from wast.training.learner import Weights
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 
 
 @dataclass(frozen=True)

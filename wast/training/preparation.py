@@ -195,7 +195,7 @@ def _preprocessing(
 
     low, high = (0.0, 1.0) if picture and normalisation == "dataset" else (None, None)
     return replace(
-        before or Preprocessing(),
+        before or Preprocessing(splatting=base == "flow"),
         normalisation=normalisation,
         mean=mean,
         std=std,

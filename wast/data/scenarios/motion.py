@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from wast.data.dataset import Windows, random_crop
+from wast.data.windows import as_values
 
 Footage = Sequence[np.ndarray]
 """One scene as `[time, height, width]` at several resolutions, the largest first."""
@@ -60,7 +61,8 @@ class AugmentedWindows(Windows):
             )
         else:
             window = self._lively_crop(scene[int(rng.integers(len(scene)))], rng, side)
-        return self._varied(window.astype(np.float32), picture, rng)[:, None]
+        window = self._varied(window.astype(np.float32), picture, rng)
+        return (self._edited(window, scene[0], rng) if picture else window)[:, None]
 
     def _run(self, frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A window at a random time, up to four times as fast."""
@@ -81,6 +83,18 @@ class AugmentedWindows(Windows):
         crops = (random_crop(self._run(frames, rng), rng, side) for _ in range(rng.integers(1, 6)))
         crop = max(crops, key=change)
         return np.pad(crop, [(0, 0), *((0, side - size) for size in crop.shape[1:])], "symmetric")
+
+    def _edited(
+        self, window: np.ndarray, frames: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Now and then, a past that holds a cut or a repeated frame, as edited footage does."""
+        chance, at = rng.random(), rng.integers(1, max(2, self.in_frames))
+        if chance < 0.02:
+            other = self._lively_crop(frames, rng, window.shape[1])
+            return np.concatenate([as_values(other[:at]), window[at:]])
+        if chance < 0.035:
+            return np.concatenate([window[:at], window[at - 1 : -1]])
+        return window
 
     def _varied(self, window: np.ndarray, picture: bool, rng: np.random.Generator) -> np.ndarray:
         mirror, topple, transpose, reverse, retone = rng.random(5) < [0.5, 0.5, 0.5, 0.3, 0.3]
