@@ -98,11 +98,17 @@ def main(
 
 def _trained_on(data: str, cards: "list[Card]") -> "Card | None":
     """A checkpoint that was trained on data of this name. Of several, the one with the shortest
-    windows: its test split starts latest, so that none of the others has trained on it."""
+    windows, and then the fewest validation days: the splits that it held out start latest, so that
+    none of the others has trained on them."""
     names = data, Path(data).absolute().name
     # A recipe's notes may replace "name" with words for people.
     own = [c for c in cards if c.trained_on.get("dataset", c.trained_on.get("name")) in names]
-    return min(own, key=lambda card: card.in_frames + card.out_frames, default=None)
+
+    def held_out(card: "Card") -> tuple[int, float]:
+        days = card.trained_on.get("options", {}).get("validation_days", float("inf"))
+        return card.in_frames + card.out_frames, days
+
+    return min(own, key=held_out, default=None)
 
 
 def _open(
