@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 
+from wast import load
 from wast.cli import main
 from wast.training import train
 from wast.training.recipe import Recipe
@@ -85,3 +86,13 @@ def test_two_processes_give_the_scores_of_one(command, run, root):
     for name, scores in one["scores"].items():
         for key in ("mse", "mae", "ssim", "psnr", "skill"):
             assert two["scores"][name][key] == pytest.approx(scores[key], rel=1e-5, abs=1e-6)
+
+
+def test_the_taxi_model_is_validated_only_on_the_days_that_it_held_out(shared, monkeypatch, capsys):
+    flags = ["--data", "nytaxi", "--data-root", str(shared / "data"), "--split", "validation"]
+    monkeypatch.setattr(sys, "argv", ["evaluate", "wast-traffic", *flags, "--json"])
+    with pytest.raises(SystemExit, match="0"):
+        main("evaluate")
+    found = json.loads(capsys.readouterr().out)["scores"]["wast-traffic"]["mse"]
+    recorded = load("wast-traffic").card.scores["validation"]["mse"]
+    assert found == pytest.approx(recorded, rel=0.01)

@@ -98,17 +98,11 @@ def main(
 
 def _trained_on(data: str, cards: "list[Card]") -> "Card | None":
     """A checkpoint that was trained on data of this name. Of several, the one with the shortest
-    windows, and then the fewest validation days: the splits that it held out start latest, so that
-    none of the others has trained on them."""
+    windows: its test split starts latest, so that none of the others has trained on it."""
     names = data, Path(data).absolute().name
     # A recipe's notes may replace "name" with words for people.
     own = [c for c in cards if c.trained_on.get("dataset", c.trained_on.get("name")) in names]
-
-    def held_out(card: "Card") -> tuple[int, float]:
-        days = card.trained_on.get("options", {}).get("validation_days", float("inf"))
-        return card.in_frames + card.out_frames, days
-
-    return min(own, key=held_out, default=None)
+    return min(own, key=lambda card: card.in_frames + card.out_frames, default=None)
 
 
 def _open(
@@ -124,6 +118,9 @@ def _open(
 
     own, named = _trained_on(data, cards), data in list_datasets()
     options = dict(own.trained_on.get("options", {})) if own else {}
+    if data == "nytaxi":  # Validate only on days that none of the checkpoints has trained on.
+        days = (card.trained_on.get("options", {}).get("validation_days") for card in cards)
+        options["validation_days"] = min(filter(None, days), default=None)
     options |= {key: value for key, value in given.items() if value is not None}
     # A benchmark has frame counts of its own, which suit a checkpoint from elsewhere.
     card = own or (cards[0] if cards and not named else None)
