@@ -23,6 +23,7 @@ from wast.forecasters.maps import (
     show_size,
     square,
     squash,
+    weighted_blur,
 )
 
 _MOTIONS, _FRAMES = 5, 3
@@ -102,8 +103,8 @@ class Arrivals:
 
 def _background(velocity: Tensor, texture: Tensor) -> Tensor:
     """A broad mean of the motion, taken again with less weight on whatever moves otherwise."""
-    mean = blur(velocity * texture, 10) / blur(texture, 10)
+    mean = weighted_blur(velocity, texture, 10)
     for tolerance, reach in (0.1, 10), (0.02, 6):
         weight = texture / (square(velocity - mean) + tolerance)
-        mean = blur(velocity * weight, reach) / blur(weight, reach)
+        mean = weighted_blur(velocity, weight, reach)
     return mean

@@ -29,6 +29,7 @@ from wast.forecasters.maps import (
     show_size,
     square,
     squash,
+    weighted_blur,
 )
 
 _CHANNELS = 20
@@ -93,9 +94,9 @@ class Guidance:
         # Flow is only known where there is texture. Its broad mean is the camera's motion, and
         # weighing it by speed lets a moving object claim the ground that it is about to cover.
         texture = (details[:, :1].square() + FAINT / 10).sqrt()
-        camera = blur(velocity.mean(1, keepdim=True) * texture, 10) / blur(texture, 10)
+        camera = weighted_blur(velocity.mean(1, keepdim=True), texture, 10)
         haste = square(latest) * blur(texture, 2) + 1e-6
-        leading = blur(latest * haste, 4) / blur(haste, 4)
+        leading = weighted_blur(latest, haste, 4)
         motions = pool(torch.cat([velocity[:, recent[:2]], camera, leading], 1) - latest)
 
         own, steady, unmoved = misfit(velocity), misfit(latest), earlier - last

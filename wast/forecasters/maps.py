@@ -47,6 +47,11 @@ def blur(x: Tensor, factor: int) -> Tensor:
     return small if factor == 1 else resize(small, x)
 
 
+def weighted_blur(x: Tensor, weight: Tensor, factor: int) -> Tensor:
+    """A local mean of `x`, in which each pixel counts by its positive `weight`."""
+    return blur(x * weight, factor) / blur(weight, factor)
+
+
 def leads(future: Tensor) -> Tensor:
     """How many frames ahead each step of `future` lies, ready to multiply it."""
     return torch.arange(1, future.shape[1] + 1, device=future.device).view(-1, 1, 1, 1)
