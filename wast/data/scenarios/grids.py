@@ -60,17 +60,13 @@ def taxi_flows(
     # The three files are one record, so that the seasonal baseline has a past for every window.
     frames, ends = np.concatenate(parts), np.cumsum([0, *map(len, parts)]).tolist()
     ends[1] = ends[2] - 48 * int(validation_days)
-    train, validation, test = (
-        kind([Span(frames, *ends[i : i + 2])], in_frames or 4, out_frames or 4)
-        for i, kind in enumerate(
-            [BlendedCounts if augment else ClipWindows, ClipWindows, ClipWindows]
-        )
-    )
+    train, validation, test = ([Span(frames, *ends[i : i + 2])] for i in range(3))
+    counts = in_frames or 4, out_frames or 4
     return Dataset(
         "New York taxi flows",
-        train,
-        validation,
-        test,
+        (BlendedCounts if augment else ClipWindows)(train, *counts),
+        ClipWindows(validation, *counts),
+        ClipWindows(test, *counts),
         frame_shape=frames[0].shape,
         units="trips",
         period=7 * 48,
